@@ -1,0 +1,152 @@
+"""Draws a chart as PNG and PDF. Call it within `style.styled`."""
+
+import io
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
+
+from offpath_paths import row_values
+from offpath_plot.chart import Chart, Sample
+from offpath_plot.layout import Column
+from offpath_plot.scales import Scale, scale_for
+from offpath_plot.style import Look, looks
+
+#: A distribution's axis ends here, or one stall would squeeze the rest into a corner.
+_LAST_SHARE = 0.995
+_MAX_MARKERS = 30
+_FOOTNOTE_SCALE = 0.76
+
+
+def spread_bar(value: float, spread: float) -> tuple[float, float]:
+    """Ends `spread * value` apart, at equal ratios to the value so that both stay positive."""
+    ratio = (spread + math.hypot(spread, 2)) / 2
+    return value / ratio, value * ratio
+
+
+def _line_style(look: Look) -> dict[str, Any]:
+    return {"color": look.colour, "linestyle": look.dashes, "marker": look.marker}
+
+
+def _mark(panel: Axes, look: Look, marked: Sequence[tuple[Sample, float]]) -> None:
+    for crowded in (False, True):
+        spots = [(s.x, y) for s, y in marked if bool(s.row.get("oversubscribed")) == crowded]
+        if spots:
+            face = mpl.rcParams["axes.facecolor"] if crowded else look.colour
+            style = {**_line_style(look), "linestyle": "none", "markerfacecolor": face}
+            panel.plot(*zip(*spots, strict=True), **style, zorder=3, clip_on=False)
+
+
+def _draw_lines(panel: Axes, chart: Chart, number: int, styles: Sequence[Look]) -> list[float]:
+    """Returns the values that the y axis has to hold."""
+    extent: list[float] = []
+    for series, look in zip(chart.series, styles, strict=True):
+        known = [(sample, y) for sample in series.samples if (y := sample.ys[number])]
+        xs, ys = [sample.x for sample, _ in known], [y for _, y in known]
+        panel.plot(xs, ys, color=look.colour, linestyle=look.dashes)
+        step = math.ceil(len(known) / _MAX_MARKERS) or 1
+        marked = [
+            (sample, y)
+            for place, (sample, y) in enumerate(known)
+            if place % step == 0 or sample.row.get("oversubscribed")
+        ]
+        _mark(panel, look, marked)
+        extent += ys
+        spreads = [(s.x, y, spread) for s, y in marked if (spread := row_values.spread(s.row))]
+        if chart.panels[number].has_spread and spreads:
+            lows, highs = zip(*(spread_bar(y, spread) for _, y, spread in spreads), strict=True)
+            at = [x for x, _, _ in spreads]
+            width = mpl.rcParams["lines.linewidth"] * 0.6
+            panel.vlines(at, lows, highs, colors=[look.colour], linewidth=width)
+            # One wild repetition may run off the plot rather than flatten every line.
+            extent += [min(max(highs), max(ys) * 1.5), max(min(lows), min(ys) / 1.5)]
+    return extent
+
+
+def _quantile(samples: Sequence[Sample], share: float) -> Sample:
+    return next((each for each in samples if (each.ys[0] or 0) >= share), samples[-1])
+
+
+def _draw_distributions(panel: Axes, chart: Chart, styles: Sequence[Look]) -> list[float]:
+    """Returns the values that the x axis has to hold."""
+    extent = []
+    for number, (series, look) in enumerate(zip(chart.series, styles, strict=True)):
+        samples = series.samples
+        xs = [samples[0].x, *(sample.x for sample in samples)]
+        ys = [0, *(sample.ys[0] or 0 for sample in samples)]
+        panel.plot(xs, ys, color=look.colour, linestyle=look.dashes, drawstyle="steps-post")
+        # Staggered, so that curves which coincide still show their markers.
+        shares = [0.08 + 0.28 * (third + number / len(styles)) for third in range(3)]
+        _mark(panel, look, [(_quantile(samples, share), share) for share in shares])
+        extent += [samples[0].x, _quantile(samples, _LAST_SHARE).x]
+    return extent
+
+
+def _apply(panel: Axes, x: Scale, y: Scale, labelled: bool) -> None:
+    panel.set_xscale("log" if x.logarithmic else "linear")
+    panel.set_yscale("log" if y.logarithmic else "linear")
+    for axis, scale in ((panel.xaxis, x), (panel.yaxis, y)):
+        axis.set_minor_locator(NullLocator())
+        axis.set_ticks(scale.ticks, scale.tick_labels)
+    panel.set(xlim=x.limits, ylim=y.limits, ylabel=y.label, xlabel=x.label if labelled else "")
+    if not labelled:
+        panel.tick_params(labelbottom=False)
+
+
+def _draw_panels(figure: Figure, chart: Chart, styles: Sequence[Look]) -> list[Axes]:
+    panels = [figure.add_axes((0.15, 0.15, 0.82, 0.8)) for _ in chart.panels]
+    xs = [sample.x for series in chart.series for sample in series.samples]
+    for number, (panel, quantity) in enumerate(zip(panels, chart.panels, strict=True)):
+        if chart.is_distribution:
+            xs, ys = _draw_distributions(panel, chart, styles), []
+        else:
+            ys = _draw_lines(panel, chart, number, styles)
+        _apply(panel, scale_for(chart.x, xs), scale_for(quantity, ys), panel is panels[-1])
+        if len(panels) > 1:
+            panel.set_ylabel(panel.get_ylabel().replace(" round trip", " RTT"))
+    figure.align_ylabels(panels)
+    return panels
+
+
+def compose(chart: Chart, title: str) -> Figure:
+    # Measuring text at the resolution at which it is saved keeps hinting from changing its width.
+    dpi = mpl.rcParams["savefig.dpi"]
+    figure = Figure(dpi=None if dpi == "figure" else dpi)
+    column = Column(figure, FigureCanvasAgg(figure).get_renderer())  # type: ignore[no-untyped-call]
+    styles = looks(chart.series)
+    panels = _draw_panels(figure, chart, styles)
+    handles = [Line2D([], [], **_line_style(look)) for look in styles]
+    for handle, series in zip(handles, chart.series, strict=True):
+        if len(series.samples) == 1:
+            handle.set_linestyle("none")
+    legend = column.legend(handles, [series.name for series in chart.series])
+    small = mpl.rcParams["font.size"] * _FOOTNOTE_SCALE
+    notes = [column.text([chart.notice], size=small)]
+    if footnotes := chart.footnotes:
+        notes.append(column.text(footnotes, size=small, alpha=0.75))
+    font = {"size": mpl.rcParams["axes.titlesize"], "weight": mpl.rcParams["axes.titleweight"]}
+    heading = column.text([title], ha="center", **font) if title else None
+    column.stack(heading, legend, panels, notes)
+    return figure
+
+
+def render(chart: Chart, title: str) -> dict[str, bytes]:
+    """The files' contents, by suffix."""
+    figure = compose(chart, title)
+    # Without a date, the same results give the same bytes.
+    metadata: dict[str, dict[str, str | None]] = {
+        "png": {"Title": chart.title, "Description": chart.notice},
+        "pdf": {"Title": chart.title, "Subject": chart.notice, "CreationDate": None},
+    }
+    files = {}
+    for suffix, fields in metadata.items():
+        stream = io.BytesIO()
+        figure.savefig(stream, format=suffix, metadata=fields)
+        files[suffix] = stream.getvalue()
+    return files
