@@ -46,7 +46,7 @@ def _parse_flag(text: str) -> bool:
     return words.parse_word(text, yes + no) in yes
 
 
-def _parse_share(text: str) -> float:
+def parse_share(text: str) -> float:
     number = text.strip()
     try:
         return float(number[:-1]) / 100 if number.endswith("%") else float(number)
@@ -137,7 +137,7 @@ PARAMETERS = (
     Parameter(
         "load_share",
         "load",
-        _parse_share,
+        parse_share,
         "Load mode: the offered rate as a share of the peak, which is probed first.",
         (0.001, 2),
         "{:.1%}".format,

@@ -47,6 +47,12 @@ def read_run(directory: Path) -> Run:
         raise InputError(f"{file}: {_first_problem(error)}") from None
 
 
+def write_run(directory: Path, run: Run) -> None:
+    partial = directory / f"{RUN_FILE}.partial"
+    partial.write_text(run.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    partial.replace(directory / RUN_FILE)
+
+
 def _scan(file: Path) -> Iterator[tuple[int, int, Record]]:
     """Each record with the offsets at which its line starts and ends."""
     try:
@@ -118,9 +124,7 @@ def create(directory: Path, run: Run) -> Iterator[Writer]:
         raise InputError(f"cannot write results to {directory}: {error.strerror}") from None
     with stream:
         _lock(stream, directory)
-        partial = directory / f"{RUN_FILE}.partial"
-        partial.write_text(run.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        partial.rename(directory / RUN_FILE)
+        write_run(directory, run)
         yield Writer(stream)
 
 

@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(offpath VERSION ${version} LANGUAGES CXX)
+
+option(OFFPATH_TESTS "Build the C++ tests" OFF)
+option(OFFPATH_WERROR "Treat warnings as errors" OFF)
+set(OFFPATH_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${OFFPATH_WERROR}>:-Werror>)
+if(OFFPATH_SANITIZE)
+  add_compile_options(-fsanitize=${OFFPATH_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${OFFPATH_SANITIZE})
+  # TSan does not model fences, which order only shm's one-sided ops.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+endif()
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+find_package(fmt 8 QUIET)
+find_package(nlohmann_json 3.10 QUIET)
+if(NOT fmt_FOUND OR NOT nlohmann_json_FOUND)
+  message(FATAL_ERROR "offpath needs the headers of fmt and nlohmann-json. On Debian and Ubuntu: "
+                      "apt-get install libfmt-dev nlohmann-json3-dev libibverbs-dev")
+endif()
+find_library(OFFPATH_VERBS_LIBRARY ibverbs)
+find_path(OFFPATH_VERBS_HEADERS infiniband/verbs.h)
+
+add_subdirectory(lib)
+add_subdirectory(bench/agent)
+if(OFFPATH_TESTS)
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,166 @@
+#include "agent/commands.h"
+
+#include <nlohmann/json.hpp>
+
+namespace offpath::agent {
+namespace {
+
+using nlohmann::json;
+
+template <class Enum>
+Enum parse_word(const json& word, std::initializer_list<std::string_view> names) {
+  const auto* found = std::find(names.begin(), names.end(), word.get<std::string>());
+  if (found == names.end()) fail("{} is not a word that this agent knows", word.dump());
+  return static_cast<Enum>(found - names.begin());
+}
+
+Point parse_point(const json& fields) {
+  const Point point{
+      .op = parse_word<OpCode>(fields.at("op"), {"read", "write", "send", "cas", "faa"}),
+      .mode = parse_word<Mode>(fields.at("mode"), {"latency", "throughput", "load"}),
+      .size = fields.at("size_bytes"),
+      .reply_size = fields.value("reply_bytes", 0U),
+      .depth = fields.at("depth"),
+      .batch = fields.at("batch"),
+      .signal_every = fields.value("signal_every", 1U),
+      .range = fields.value("range_bytes", std::uint64_t{0}),
+      .rate_per_s = fields.value("rate_per_s", 0.0) / fields.at("threads").get<double>(),
+      .warmup = fields.at("warmup_ns"),
+      .duration = fields.at("duration_ns"),
+      .patience = fields.at("patience_ns"),
+      .spin = fields.at("spin"),
+      .lossy = fields.at("lossy"),
+      .seed = fields.at("seed")};
+  const auto [shorter, longer] = std::minmax(point.batch, point.signal_every);
+  if (point.size == 0 || shorter == 0 || longer % shorter != 0 || point.batch > point.depth ||
+      (point.answered() && point.op != OpCode::send) ||
+      (point.mode == Mode::load && !(point.rate_per_s > 0))) {
+    fail("the point's parameters do not fit together");
+  }
+  return point;
+}
+
+LinkOptions parse_link(const json& fields) {
+  LinkOptions options;
+  options.transport = fields.at("transport");
+  options.threads = fields.at("threads");
+  options.receive_bytes = fields.at("receive_bytes");
+  fields.at("cpus").get_to(options.cpus);
+  EndpointOptions& endpoint = options.endpoint;
+  endpoint.max_peers = fields.at("queue_pairs");
+  endpoint.queue_depth = fields.at("queue_depth");
+  endpoint.receive_depth = fields.at("receive_depth");
+  endpoint.inline_bytes = fields.value("inline_bytes", endpoint.inline_bytes);
+  endpoint.address = fields.value("address", "");
+  endpoint.device = fields.value("device", "");
+  if (fields.contains("port")) endpoint.port = fields["port"].get<int>();
+  if (fields.contains("gid_index")) endpoint.gid_index = fields["gid_index"].get<int>();
+  endpoint.traffic_class = fields.value("traffic_class", endpoint.traffic_class);
+  endpoint.service_level = fields.value("service_level", endpoint.service_level);
+  if (fields.contains("impair")) {
+    const json& impair = fields["impair"];
+    options.impairment = {.delay = impair.value("delay", Nanos{0}),
+                          .bytes_per_s = impair.value("bandwidth", 0.0),
+                          .ops_per_s = impair.value("rate", 0.0),
+                          .loss = impair.value("loss", 0.0),
+                          .seed = impair.value("seed", std::uint64_t{1})};
+  }
+  return options;
+}
+
+json describe(const Capabilities& can) {
+  return {{"one_sided", can.one_sided},
+          {"atomics", can.atomics},
+          {"lossy", can.lossy},
+          {"target_must_poll", can.target_must_poll},
+          {"work_requests", can.work_requests},
+          {"max_op_bytes", can.max_op_bytes},
+          {"inline_bytes", can.inline_bytes},
+          {"device", can.device}};
+}
+
+json describe(const std::vector<Measurement>& measurements) {
+  json result{{"threads", json::array()}};
+  Histogram latencies;
+  for (const Measurement& each : measurements) {
+    latencies.merge(each.latencies);
+    result["threads"].push_back({{"ops", each.ops},
+                                 {"window_ns", each.window},
+                                 {"cpu_ns", each.cpu},
+                                 {"unserved", each.unserved},
+                                 {"issued", each.issued},
+                                 {"unanswered", each.unanswered}});
+  }
+  if (latencies.count() == 0) return result;
+  json& summary = result["latencies"] = {
+      {"mean_ns", latencies.mean()}, {"min_ns", latencies.min()}, {"max_ns", latencies.max()}};
+  for (const Histogram::Bucket& bucket : latencies.buckets()) {
+    summary["ns"].push_back(bucket.middle);
+    summary["counts"].push_back(bucket.count);
+  }
+  return result;
+}
+
+json describe(const std::vector<Service>& services) {
+  json threads = json::array();
+  for (const Service& each : services) {
+    threads.push_back(
+        {{"received", each.received}, {"cpu_ns", each.cpu}, {"elapsed_ns", each.elapsed}});
+  }
+  return {{"threads", threads}};
+}
+
+}  // namespace
+
+json Commands::run(const json& request) {
+  const std::string verb = request.at("do");
+  const int id = request.at("link");
+  if (verb == "open") return open(id, request);
+  const auto link = links_.find(id);
+  if (link == links_.end()) fail("there is no link {}", id);
+  if (verb != "close") return run_on(*link->second, verb, request);
+  links_.erase(link);
+  return json::object();
+}
+
+json Commands::open(int id, const json& request) {
+  auto link = std::make_unique<Link>(parse_link(request));
+  json result{{"capabilities", describe(link->capabilities())}};
+  result["blobs"] =
+      request.contains("offers") ? link->accept(request["offers"].get<Handshakes>()) : link->offer();
+  links_[id] = std::move(link);
+  return result;
+}
+
+json Commands::run_on(Link& link, const std::string& verb, const json& request) {
+  if (verb == "complete") {
+    link.complete(request.at("answers").get<Handshakes>());
+    return json::object();
+  }
+  if (verb == "serve") {
+    ++points_under_way_;
+    return {{"regions", link.start_serving(parse_point(request.at("point")),
+                                           request.at("cpus").get<std::vector<int>>())}};
+  }
+  if (verb == "verify") {
+    --points_under_way_;
+    return describe(link.finish_serving(request.at("issued").get<std::vector<std::uint64_t>>()));
+  }
+  if (verb == "prepare") {
+    ++points_under_way_;
+    return {{"huge_pages", link.prepare(parse_point(request.at("point")),
+                                        request.at("cpus").get<std::vector<int>>(),
+                                        request.at("regions").get<std::vector<Blob>>())}};
+  }
+  if (verb == "start") {
+    link.start_measuring();
+    return json::object();
+  }
+  if (verb == "collect") {
+    --points_under_way_;
+    return describe(link.finish_measuring());
+  }
+  fail("\"{}\" is not a request that this agent knows", verb);
+}
+
+}  // namespace offpath::agent

@@ -1,0 +1,149 @@
+/// The measuring loops: one per mode, shared by every transport and op. Each runs the warm-up,
+/// then the measured window, and leaves its last requests in flight.
+#pragma once
+
+#include "agent/measurement.h"
+#include "agent/point.h"
+#include "load/arrivals.h"
+
+namespace offpath::agent {
+
+/// The measured window of a closed loop. Both its edges are moments at which requests finished, so
+/// that the rate is right even when they finish rarely and in clumps.
+class Window {
+ public:
+  Window(const Point& point, Nanos origin, Measurement& result) noexcept
+      : result_(result), opens_(origin + point.warmup), duration_(point.duration) {}
+
+  [[nodiscard]] bool is_open() const noexcept { return start_ != 0; }
+
+  /// Tells it that `finished` requests have finished by `time`. False once it has closed.
+  bool advance(Nanos time, std::uint64_t finished) noexcept {
+    if (!is_open()) {
+      if (time < opens_) return true;
+      start_ = time;
+      // Threads close together, unless one was so late that it would measure next to nothing.
+      closes_ = std::max(opens_ + duration_, time + duration_ / 2);
+      finished_before_ = finished;
+      cpu_before_ = thread_cpu_time();
+    }
+    if (time < closes_) return true;
+    result_.cpu = thread_cpu_time() - cpu_before_;
+    result_.window = time - start_;
+    result_.ops = finished - finished_before_;
+    return false;
+  }
+
+ private:
+  Measurement& result_;
+  Nanos opens_;
+  Nanos duration_;
+  Nanos start_ = 0;
+  Nanos closes_ = 0;
+  Nanos cpu_before_ = 0;
+  std::uint64_t finished_before_ = 0;
+};
+
+/// One clock read per round trip: the end of one request is the start of the next, and each is
+/// recorded while the next is under way.
+template <class Requests>
+void measure_latency(Requests& requests, const Point& point, Nanos origin, Measurement& result) {
+  Window window(point, origin, result);
+  std::uint64_t finished = 0;
+  Nanos start = now();
+  Nanos unrecorded = 0;
+  do {
+    while (!requests.ready()) requests.reap([](Nanos) {});
+    requests.issue(0);
+    if (unrecorded != 0) result.latencies.record(unrecorded);
+    std::size_t arrived = 0;
+    while (arrived == 0 && requests.in_flight() > 0) arrived = requests.reap([](Nanos) {});
+    const Nanos end = now();
+    unrecorded = arrived > 0 && window.is_open() ? end - start : 0;
+    finished += arrived;
+    start = end;
+  } while (window.advance(start, finished));
+  if (unrecorded != 0) result.latencies.record(unrecorded);
+}
+
+/// Reading the clock for every op would set the pace, so it is read about every 20 us. Each of
+/// those ticks picks one of the coming batches at random to be timed.
+template <class Requests>
+void measure_throughput(Requests& requests, const Point& point, Nanos origin, Measurement& result) {
+  constexpr Nanos kTick = 20 * kMicrosecond;
+  Window window(point, origin, result);
+  SeededRandom random(point.seed);
+  std::uint64_t finished = 0;
+  std::uint64_t finished_at_tick = 0;
+  std::uint64_t next_tick = 1;
+  Nanos last_tick = now();
+  // Counts down through 0, which wraps to "never" until the next tick.
+  std::uint64_t batches_until_sample = 0;
+  for (;;) {
+    while (requests.ready()) requests.issue(batches_until_sample-- == 0 ? now() : 0);
+    Nanos time = 0;
+    finished += requests.reap([&](Nanos stamp) {
+      if (time == 0) time = now();
+      if (window.is_open()) result.latencies.record(time - stamp);
+    });
+    // With nothing in flight and nothing finished, all was lost; the window must still close.
+    if (finished < next_tick && (finished != finished_at_tick || requests.in_flight() > 0)) continue;
+
+    if (time == 0) time = now();
+    if (!window.advance(time, finished)) return;
+    const std::uint64_t since = finished - finished_at_tick;
+    const auto elapsed = static_cast<std::uint64_t>(std::max(time - last_tick, kTick / 2));
+    const std::uint64_t per_tick = since * kTick / elapsed;
+    next_tick = finished + std::max<std::uint64_t>(per_tick, 1);
+    finished_at_tick = finished;
+    last_tick = time;
+    const std::uint64_t choices = std::max(per_tick, since) / point.batch + 1;
+    if (static_cast<std::int64_t>(batches_until_sample) < 0) {
+      batches_until_sample = random.next() % choices;
+    }
+  }
+}
+
+/// Latency counts from when a request was due, so a stall shows in every request that it delays.
+template <class Requests>
+void measure_load(Requests& requests, const Point& point, Nanos origin, Measurement& result) {
+  const double batches_per_s = point.rate_per_s / point.batch;
+  Arrivals warmup(batches_per_s, point.warmup, point.seed);
+  Arrivals measured(batches_per_s, point.duration, point.seed + 1);
+  const auto reap = [&] {
+    Nanos time = 0;
+    return requests.reap([&](Nanos due) {
+      if (time == 0) time = now();
+      result.latencies.record(time - due);
+    });
+  };
+  const auto offer = [&](Arrivals& arrivals, Nanos start, Nanos time, bool timed) {
+    for (; arrivals.left() > 0 && start + arrivals.due() <= time && requests.ready();
+         arrivals.advance()) {
+      requests.issue(timed ? start + arrivals.due() : 0);
+    }
+  };
+
+  for (Nanos time = now(); time < origin + point.warmup; time = now()) {
+    offer(warmup, origin, time, false);
+    reap();
+  }
+  const Nanos cpu_before = thread_cpu_time();
+  const Nanos start = now();
+  Nanos time = start;
+  for (; time < start + point.duration; time = now()) {
+    offer(measured, start, time, true);
+    result.ops += reap();
+  }
+  result.window = time - start;
+  result.cpu = thread_cpu_time() - cpu_before;
+  // The backlog holds the worst latencies, so it is served too, for as long again.
+  for (; measured.left() > 0 && time < start + 2 * point.duration; time = now()) {
+    offer(measured, start, time, true);
+    reap();
+  }
+  result.unserved = measured.left() * point.batch;
+  while (requests.in_flight() > 0) reap();
+}
+
+}  // namespace offpath::agent

@@ -1,0 +1,57 @@
+add_library(offpath STATIC
+  system/failure.cpp
+  system/memory.cpp
+  system/shared_file.cpp
+  transport/impaired.cpp
+  transport/registry.cpp
+  transport/rdma/ports.cpp
+  transport/shm/endpoint.cpp
+  transport/tcp/endpoint.cpp
+  transport/tcp/outbox.cpp
+  transport/tcp/sockets.cpp
+  transport/tcp/stream.cpp)
+add_library(offpath::offpath ALIAS offpath)
+set_target_properties(offpath PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(offpath PUBLIC cxx_std_20)
+target_compile_options(offpath PRIVATE -fno-semantic-interposition)
+target_include_directories(offpath
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE .)
+get_target_property(fmt_headers fmt::fmt-header-only INTERFACE_INCLUDE_DIRECTORIES)
+target_include_directories(offpath SYSTEM PRIVATE ${fmt_headers})
+
+if(OFFPATH_VERBS_LIBRARY AND OFFPATH_VERBS_HEADERS)
+  target_sources(offpath PRIVATE
+    transport/rdma/device.cpp
+    transport/rdma/endpoint.cpp
+    transport/rdma/queue_pair.cpp
+    transport/rdma/receive_queue.cpp)
+  target_compile_definitions(offpath PRIVATE OFFPATH_HAS_VERBS)
+  target_include_directories(offpath SYSTEM PRIVATE ${OFFPATH_VERBS_HEADERS})
+  target_link_libraries(offpath PRIVATE ${OFFPATH_VERBS_LIBRARY})
+  set(pkg_config_requires libibverbs)
+else()
+  message(WARNING "libibverbs was not found, so rdma and rdma-ud are left out. "
+                  "On Debian and Ubuntu: apt-get install libibverbs-dev")
+endif()
+
+# The library with the headers that are not installed, for the agent and the tests.
+add_library(offpath_internal INTERFACE)
+target_include_directories(offpath_internal INTERFACE .)
+target_include_directories(offpath_internal SYSTEM INTERFACE ${fmt_headers})
+target_link_libraries(offpath_internal INTERFACE offpath Threads::Threads)
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/offpath)
+write_basic_package_version_file(offpathConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+file(RELATIVE_PATH pkg_config_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+configure_file(offpath.pc.in offpath.pc @ONLY)
+install(TARGETS offpath EXPORT offpath COMPONENT library)
+install(DIRECTORY include/offpath TYPE INCLUDE COMPONENT library)
+install(EXPORT offpath FILE offpathConfig.cmake NAMESPACE offpath:: DESTINATION ${package_dir}
+        COMPONENT library)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/offpathConfigVersion.cmake DESTINATION ${package_dir}
+        COMPONENT library)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/offpath.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
+        COMPONENT library)

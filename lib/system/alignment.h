@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+
+namespace offpath {
+
+inline constexpr std::size_t kCacheLine = 64;
+
+constexpr std::size_t round_up(std::size_t value, std::size_t unit) noexcept {
+  return (value + unit - 1) / unit * unit;
+}
+
+}  // namespace offpath

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+
+namespace offpath {
+
+using Nanos = std::int64_t;
+
+inline constexpr Nanos kMicrosecond = 1'000;
+inline constexpr Nanos kMillisecond = 1'000'000;
+inline constexpr Nanos kSecond = 1'000'000'000;
+
+inline Nanos read_clock(clockid_t clock) noexcept {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return time.tv_sec * kSecond + time.tv_nsec;
+}
+
+inline Nanos now() noexcept { return read_clock(CLOCK_MONOTONIC); }
+
+/// Cheaper than `now`, and up to a scheduler tick behind it.
+inline Nanos coarse_now() noexcept { return read_clock(CLOCK_MONOTONIC_COARSE); }
+
+inline Nanos thread_cpu_time() noexcept { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
+
+}  // namespace offpath

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <vector>
+
+namespace offpath {
+
+/// A bounded queue for one thread. It allocates only when made; callers check `full` and `empty`.
+template <class T>
+class Fifo {
+ public:
+  explicit Fifo(std::size_t capacity = 0)
+      : items_(std::bit_ceil(capacity)), mask_(items_.size() - 1), capacity_(capacity) {}
+
+  [[nodiscard]] std::size_t size() const noexcept { return tail_ - head_; }
+  [[nodiscard]] std::size_t room() const noexcept { return capacity_ - size(); }
+  [[nodiscard]] bool empty() const noexcept { return head_ == tail_; }
+  [[nodiscard]] bool full() const noexcept { return size() == capacity_; }
+
+  /// How many items have ever been pushed, and popped.
+  [[nodiscard]] std::size_t pushed() const noexcept { return tail_; }
+  [[nodiscard]] std::size_t popped() const noexcept { return head_; }
+
+  T& operator[](std::size_t from_front) noexcept { return items_[(head_ + from_front) & mask_]; }
+  T& front() noexcept { return (*this)[0]; }
+  T& back() noexcept { return items_[(tail_ - 1) & mask_]; }
+
+  void push(const T& item) noexcept { items_[tail_++ & mask_] = item; }
+  T pop() noexcept { return items_[head_++ & mask_]; }
+
+ private:
+  std::vector<T> items_;
+  std::size_t mask_;
+  std::size_t capacity_;
+  std::size_t head_ = 0;
+  std::size_t tail_ = 0;
+};
+
+}  // namespace offpath

@@ -1,0 +1,279 @@
+/// `shm`: sends go through a ring per direction; one-sided ops act on the peer's mapped region.
+
+#include <sys/file.h>
+
+#include <cerrno>
+
+#include "system/clock.h"
+#include "system/shared_file.h"
+#include "transport/backends.h"
+#include "transport/blob.h"
+#include "transport/op_rules.h"
+#include "transport/peer_table.h"
+#include "transport/shm/ring.h"
+#include "transport/software_queues.h"
+
+namespace offpath::shm {
+namespace {
+
+constexpr Nanos kLivenessInterval = 50 * kMillisecond;
+constexpr unsigned kPollsPerClockRead = 64;
+
+struct Address {
+  static constexpr Stamp kStamp{"shm.a.1"};
+  static constexpr std::string_view kWhat = "an shm address";
+  SharedLocation inbox;
+};
+static_assert(sizeof(Address) == 32);
+
+struct Descriptor {
+  static constexpr Stamp kStamp{"shm.r.1"};
+  static constexpr std::string_view kWhat = "an shm region";
+  SharedLocation location;
+  std::uint8_t read, write, atomic;
+  std::array<std::uint8_t, 5> reserved;
+};
+static_assert(sizeof(Descriptor) == 40);
+
+struct Import {
+  SharedFile shared;
+  Window window;
+};
+
+struct Connection {
+  RingReader reader;
+  RingWriter writer;
+  /// A send that is only partly in the ring. Later ops wait for it.
+  std::optional<Op> sending;
+  std::size_t sent_bytes = 0;
+  /// A receive that is only partly filled.
+  std::optional<Receive> receiving;
+  std::uint32_t received_bytes = 0;
+  /// By remote key.
+  std::vector<Import> imports;
+  /// Each side holds a lock on its inbox. The kernel drops it however the owner ends.
+  SharedFile inbox;
+  SharedFile outbox;
+
+  Connection() : inbox(create_shared_file(sizeof(Ring))) {
+    if (!inbox.mapping || flock(inbox.file.get(), LOCK_EX) != 0) {
+      fail("cannot create a ring in shared memory: {}", error_text(errno));
+    }
+    reader = RingReader(reinterpret_cast<Ring*>(inbox.bytes.data()));
+  }
+
+  [[nodiscard]] Blob address() const { return pack(Address{locate(inbox, inbox.bytes)}); }
+
+  void attach(std::span<const std::byte> blob) {
+    const SharedLocation location = unpack<Address>(blob).inbox;
+    if (location.offset != 0 || location.size != sizeof(Ring)) fail("the peer's ring is damaged");
+    outbox = open_shared_file(location, true);
+    writer = RingWriter(reinterpret_cast<Ring*>(outbox.bytes.data()));
+  }
+
+  [[nodiscard]] bool peer_has_left() const noexcept {
+    return flock(outbox.file.get(), LOCK_SH | LOCK_NB) == 0;
+  }
+
+  /// Puts as much of the message in the ring as fits, and says whether that was all.
+  bool write_message(const Op& op) noexcept {
+    const auto total = static_cast<std::uint32_t>(total_length(op));
+    do {
+      const std::uint32_t length = std::min<std::size_t>(total - sent_bytes, kMaxChunk);
+      std::byte* to = writer.claim(length);
+      if (to == nullptr) return false;
+      copy_source(to, op, sent_bytes, length);
+      writer.publish({total, op.immediate, length});
+      sent_bytes += length;
+    } while (sent_bytes < total);
+    sent_bytes = 0;
+    return true;
+  }
+
+  [[nodiscard]] Status access_memory(const Op& op) const noexcept {
+    const std::size_t length = total_length(op);
+    std::byte* remote =
+        op.remote_key < imports.size()
+            ? imports[op.remote_key].window.admit(op.code, op.remote_address, length)
+            : nullptr;
+    if (remote == nullptr) return Status::access_denied;
+    // Keeps ops in the order posted on processors that would otherwise reorder them.
+    std::atomic_thread_fence(std::memory_order_acq_rel);
+    if (op.code == OpCode::write) {
+      copy_source(remote, op, 0, length);
+    } else if (is_atomic(op.code)) {
+      const std::uint64_t old = apply_atomic(op.code, remote, op.operand, op.expected);
+      std::memcpy(op.local.data, &old, sizeof old);
+    } else if (length > 0) {
+      std::memcpy(op.local.data, remote, length);
+    }
+    return Status::ok;
+  }
+};
+
+class ShmEndpoint final : public Endpoint {
+ public:
+  explicit ShmEndpoint(const EndpointOptions& options)
+      : peers_(options.max_peers), queues_(options) {}
+
+  [[nodiscard]] const Capabilities& capabilities() const noexcept override { return can_; }
+
+  Handshake offer() override {
+    const PeerId peer = peers_.next_id();
+    peers_.add(peer, std::make_unique<Connection>());
+    return {peer, peers_.at(peer)->address()};
+  }
+
+  Handshake accept(std::span<const std::byte> offer) override {
+    const PeerId peer = peers_.next_id();
+    auto connection = std::make_unique<Connection>();
+    connection->attach(offer);
+    Handshake answer{peer, connection->address()};
+    peers_.add(peer, std::move(connection));
+    peers_.mark_connected(peer);
+    return answer;
+  }
+
+  void complete(PeerId peer, std::span<const std::byte> answer) override {
+    peers_.require(peer, PeerState::offered).attach(answer);
+    peers_.mark_connected(peer);
+  }
+
+  void disconnect(PeerId peer) noexcept override { close(peer, Status::flushed); }
+
+  Region register_region(std::span<std::byte> memory, Access access) override {
+    if (!reaches_peers(access)) return {memory, 0, {}};
+    const std::optional<SharedLocation> location = locate_in_shared_memory(memory);
+    if (!location) fail("on shm, peers can reach only Memory with Sharing::between_processes");
+    const auto bit = [](bool allowed) { return static_cast<std::uint8_t>(allowed); };
+    return {memory, 0,
+            pack(Descriptor{*location, bit(access.read), bit(access.write), bit(access.atomic), {}})};
+  }
+
+  void deregister_region(const Region& /*region*/) noexcept override {}
+
+  RemoteRegion import_region(PeerId peer, std::span<const std::byte> descriptor) override {
+    std::vector<Import>& imports = peers_.require(peer, PeerState::connected).imports;
+    const auto theirs = unpack<Descriptor>(descriptor);
+    const Access access{theirs.read != 0, theirs.write != 0, theirs.atomic != 0};
+    SharedFile shared = open_shared_file(theirs.location, access.write || access.atomic);
+    auto entry = std::find_if(imports.begin(), imports.end(),
+                              [](const Import& each) { return !each.shared.mapping; });
+    if (entry == imports.end()) entry = imports.emplace(entry);
+    entry->window = {shared.bytes, access};
+    entry->shared = std::move(shared);
+    return {entry->window.base(), theirs.location.size,
+            static_cast<std::uint32_t>(entry - imports.begin())};
+  }
+
+  void forget_region(PeerId peer, const RemoteRegion& region) noexcept override {
+    Connection* connection = peers_.find(peer);
+    if (connection != nullptr && region.key < connection->imports.size()) {
+      connection->imports[region.key] = {};
+    }
+  }
+
+  std::size_t post(std::span<const Op> ops) noexcept override {
+    std::size_t posted = 0;
+    while (posted < ops.size() && queues_.has_op_room() && start(ops[posted])) ++posted;
+    return posted;
+  }
+
+  std::size_t post_receives(std::span<const Receive> receives) noexcept override {
+    return queues_.add_receives(receives);
+  }
+
+  std::size_t poll(std::span<Completion> out) noexcept override {
+    const bool check_liveness = ++polls_ % kPollsPerClockRead == 0 && liveness_is_due();
+    peers_.for_each_connected([&](PeerId peer, Connection& connection) {
+      if (connection.sending && connection.write_message(*connection.sending)) {
+        queues_.finish_op(peer, connection.sending->tag, Status::ok);
+        connection.sending.reset();
+      }
+      // Asked before reading, so that a peer's last messages are still delivered.
+      const bool left = check_liveness && connection.peer_has_left();
+      const Status status = read_messages(peer, connection, left ? kSlots : out.size());
+      if (status != Status::ok || left) close(peer, left ? Status::peer_lost : status);
+    });
+    return queues_.drain(out, peers_);
+  }
+
+ private:
+  bool start(const Op& op) noexcept {
+    Connection* connection = peers_.find(op.peer);
+    if (connection != nullptr && connection->sending) return false;
+    queues_.begin_op();
+    Status status = Status::ok;
+    if (connection == nullptr) {
+      status = Status::flushed;
+    } else if (!is_valid(op, can_, kMaxOpBytes)) {
+      status = Status::invalid;
+    } else if (op.code != OpCode::send) {
+      status = connection->access_memory(op);
+    } else if (!connection->write_message(op)) {
+      connection->sending = op;
+      return true;
+    }
+    queues_.finish_op(op.peer, op.tag, status);
+    if (status == Status::access_denied) close(op.peer, status);
+    return true;
+  }
+
+  Status read_messages(PeerId peer, Connection& connection, std::size_t max_chunks) noexcept {
+    ChunkHeader chunk{};
+    for (; max_chunks > 0 && connection.reader.peek(chunk); --max_chunks) {
+      if (!connection.receiving) {
+        if (!queues_.has_receive()) break;
+        connection.receiving = queues_.take_receive();
+      }
+      const Receive& receive = *connection.receiving;
+      if (chunk.message_length > receive.buffer.length) return Status::too_long;
+      const std::uint64_t filled = std::uint64_t{connection.received_bytes} + chunk.length;
+      if (chunk.length > kMaxChunk || filled > chunk.message_length) return Status::peer_lost;
+      connection.reader.take(receive.buffer.data + connection.received_bytes, chunk.length);
+      connection.received_bytes += chunk.length;
+      if (filled == chunk.message_length) {
+        queues_.finish_receive(peer, receive.tag, Status::ok, chunk.message_length,
+                               chunk.immediate);
+        connection.receiving.reset();
+        connection.received_bytes = 0;
+      }
+    }
+    return Status::ok;
+  }
+
+  bool liveness_is_due() noexcept {
+    const Nanos time = coarse_now();
+    if (time < next_liveness_check_) return false;
+    next_liveness_check_ = time + kLivenessInterval;
+    return true;
+  }
+
+  void close(PeerId peer, Status cause) noexcept {
+    Connection* connection = peers_.mark_closed(peer);
+    if (connection == nullptr) return;
+    if (connection->sending) queues_.finish_op(peer, connection->sending->tag, Status::flushed);
+    if (connection->receiving) queues_.finish_receive(peer, connection->receiving->tag, cause);
+    queues_.finish_connection(peer, cause);
+    flock(connection->inbox.file.get(), LOCK_UN);
+    for (Import& import : connection->imports) import = {};
+  }
+
+  const Capabilities can_{.one_sided = true,
+                          .atomics = true,
+                          .ordered = true,
+                          .needs_shared_memory = true,
+                          .max_op_bytes = kMaxOpBytes,
+                          .max_gather = kMaxGather};
+  PeerTable<Connection> peers_;
+  SoftwareQueues queues_;
+  unsigned polls_ = 0;
+  Nanos next_liveness_check_ = 0;
+};
+
+}  // namespace
+}  // namespace offpath::shm
+
+std::unique_ptr<offpath::Endpoint> offpath::open_shm(const EndpointOptions& options) {
+  return std::make_unique<shm::ShmEndpoint>(options);
+}
