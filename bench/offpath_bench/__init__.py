@@ -1,0 +1,1 @@
+"""The measuring harness and the `offpath` command."""

@@ -1,0 +1,59 @@
+"""The `offpath` command: its subcommands, and how their failures become exit codes."""
+
+import logging
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from offpath.errors import InputError, OffpathError
+from offpath_bench import terminal
+from offpath_bench.commands import bench, imports, merge, plan, plot, run, show
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run.run)
+app.command()(bench.bench)
+app.command()(show.show)
+app.command()(merge.merge)
+app.add_typer(imports.app, name="import")
+app.command()(plan.plan)
+app.command()(plot.plot)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"offpath {version('offpath')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Measure every path through a SmartNIC, then let your application take the best one."""
+
+
+def main() -> None:
+    logging.basicConfig(handlers=[terminal.WarningHandler()], level=logging.WARNING)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="offpath")
+    except (OffpathError, OSError) as error:
+        terminal.tell(f"offpath: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except Exception as error:
+        if os.environ.get("OFFPATH_DEBUG"):
+            raise
+        terminal.tell(f"offpath: internal error: {error!r}. OFFPATH_DEBUG=1 shows where.")
+        sys.exit(1)

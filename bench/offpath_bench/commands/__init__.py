@@ -1,0 +1,1 @@
+"""One module per subcommand. Each imports what is slow to load only when it runs."""

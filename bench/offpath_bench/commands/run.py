@@ -1,0 +1,118 @@
+"""`offpath run`."""
+
+import shlex
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from offpath import store
+from offpath.errors import InputError, OffpathError
+from offpath.results import Results
+from offpath.text import printable
+from offpath_bench import measuring, terminal
+from offpath_bench.suite import load_suite
+from offpath_bench.testbed import load_testbed
+
+RESULTS = Path("results")
+INTERRUPTED = 130
+
+
+def new_directory(name: str) -> Path:
+    """A name under `results/` that nothing has yet."""
+    safe = "".join(letter if letter.isalnum() else "-" for letter in name)[:60]
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{safe}"
+    names = (RESULTS / (f"{stem}-{n}" if n > 1 else stem) for n in range(1, 1000))
+    return next(name for name in names if not name.exists())
+
+
+def _resume_command(directory: Path) -> str:
+    return f"offpath run --resume --out {shlex.quote(str(directory))}"
+
+
+@contextmanager
+def resumable(directory: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        kept = f" Finished points are kept; go on with: {_resume_command(directory)}"
+        terminal.tell("Interrupted." + (kept if (directory / store.RUN_FILE).exists() else ""))
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def raise_if_failed(results: Results) -> None:
+    if failed := sum(row["status"] == "failed" for row in results.rows):
+        raise OffpathError(
+            f"{failed} of {len(results.rows)} points failed; the others are kept. "
+            f"To try them again: {_resume_command(results.directory)}"
+        )
+
+
+def _resume(directory: Path | None, suite_name: str | None, testbed_name: str | None) -> Path:
+    if directory is None:
+        runs = [file.parent for file in RESULTS.glob(f"*/{store.POINTS_FILE}")]
+        if not runs:
+            raise InputError(f"there is no run in {RESULTS}/ to resume. Name one with --out.")
+        directory = max(runs, key=lambda run: (run / store.POINTS_FILE).stat().st_mtime)
+        terminal.tell(f"Resuming {directory}")
+    testbed, suite = measuring.stored_configs(directory)
+    if suite_name and load_suite(suite_name).content != suite.content:
+        raise InputError(f'{directory} was begun with another suite ("{suite.name}", as it was)')
+    if testbed_name and load_testbed(testbed_name).content != testbed.content:
+        raise InputError(f'{directory} was begun on another testbed ("{testbed.name}", as it was)')
+    with resumable(directory):
+        measuring.resume(testbed, suite, directory)
+    return directory
+
+
+def _conclude(results: Results) -> None:
+    from offpath_bench.commands.plan import print_plan
+    from offpath_paths.plan import make_plan, write_plan
+    from offpath_plot.report import write_report
+
+    if any(row["status"] == "ok" for row in results.rows):
+        plan = make_plan(results)
+        write_plan(plan, results.directory / "plan.json")
+        print_plan(plan)
+        print(printable(f"\nPlan:    {results.directory / 'plan.json'}"), flush=True)
+    terminal.tell("Drawing the figures.")
+    print(printable(f"Report:  {write_report(results)}"))
+
+
+def run(
+    suite: Annotated[
+        str | None, typer.Argument(help="A built-in suite or a TOML file. Default: quick.")
+    ] = None,
+    testbed: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="local, lab or a TOML file. Default: local."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Default: a new folder in results/.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Complete the run in --out, or else the latest.")
+    ] = False,
+    no_report: Annotated[
+        bool, typer.Option("--no-report", help="Only measure: no plan, figures or report.")
+    ] = False,
+) -> None:
+    """Measure a suite, then write a plan, figures and a report."""
+    if resume:
+        directory = _resume(out, suite, testbed)
+    else:
+        points, machines = load_suite(suite or "quick"), load_testbed(testbed or "local")
+        directory = out or new_directory(f"{machines.name}-{points.name}")
+        with resumable(directory):
+            measuring.measure(machines, points, directory, "run")
+    results = Results(directory)
+    if not no_report:
+        _conclude(results)
+    counts = Counter(str(row["status"]) for row in results.rows)
+    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+    print(printable(f"Results: {directory} ({tally})"))
+    raise_if_failed(results)

@@ -1,0 +1,105 @@
+"""A whole run: from a testbed and a suite to a results directory."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from offpath import store
+from offpath.errors import InputError
+from offpath.records import Run
+from offpath_bench import reach
+from offpath_bench.config_file import Table
+from offpath_bench.fleet import Fleet
+from offpath_bench.request import Request
+from offpath_bench.suite import Suite, expand, parse_suite, paths_of
+from offpath_bench.sweep import Sweeper
+from offpath_bench.testbed import Testbed, parse_testbed
+
+#: What a path is tried on when a node is down and the testbed does not say.
+_ASSUMED_TRANSPORTS = ("tcp",)
+
+_log = logging.getLogger(__name__)
+
+
+@contextmanager
+def _fleet(testbed: Testbed, suite: Suite) -> Iterator[Fleet]:
+    """Boots the lab if it is needed, and starts the agents that the suite uses."""
+    with ExitStack() as stack:
+        nodes = dict(testbed.nodes)
+        if any(node.guest for node in nodes.values()):
+            from offpath_bench.lab import boot
+
+            lab = stack.enter_context(boot())
+            for role, node in nodes.items():
+                if node.guest:
+                    endpoint = node.endpoint | {"address": lab.address(node.guest)}
+                    launcher = tuple(lab.launcher(node.guest))
+                    nodes[role] = replace(node, launcher=launcher, endpoint=endpoint)
+        fleet = Fleet(replace(testbed, nodes=nodes))
+        stack.callback(fleet.stop)
+        paths = [path for sweep in suite.sweeps for path in paths_of(sweep, list(nodes))]
+        fleet.start(role for role in nodes if any(role in path.split("-") for path in paths))
+        yield fleet
+
+
+def _requests(fleet: Fleet, suite: Suite) -> list[Request]:
+    testbed = fleet.testbed
+
+    def transports_of(path: str) -> Sequence[str]:
+        roles = path.split("-")
+        if testbed.transports or not all(role in fleet.greetings for role in roles):
+            return testbed.transports or _ASSUMED_TRANSPORTS
+        return reach.default_transports([(testbed.nodes[r], fleet.greetings[r]) for r in roles])
+
+    return expand(suite, list(testbed.nodes), transports_of)
+
+
+def _machines(fleet: Fleet) -> dict[str, dict[str, object]]:
+    return {
+        fleet.testbed.nodes[role].name: {
+            "role": role,
+            "agent": greeting["offpath_agent"],
+            "transports": greeting["transports"],
+            **greeting["machine"],
+        }
+        for role, greeting in fleet.greetings.items()
+    }
+
+
+def measure(testbed: Testbed, suite: Suite, directory: Path, origin: str) -> None:
+    store.require_unused(directory)
+    with _fleet(testbed, suite) as fleet:
+        run = Run(origin=origin, testbed=testbed.content, suite=suite.content)
+        run.nodes = _machines(fleet)
+        requests = _requests(fleet, suite)
+        with store.create(directory, run) as writer:
+            Sweeper(fleet, run.id, writer).run(requests, suite.repeat)
+
+
+def stored_configs(directory: Path) -> tuple[Testbed, Suite]:
+    run = store.read_run(directory)
+    if run.testbed is None or run.suite is None:
+        raise InputError(f'{directory} was made by "offpath {run.origin}", so it cannot be resumed')
+    file = str(directory / store.RUN_FILE)
+    return parse_testbed("", Table(run.testbed, file)), parse_suite("", Table(run.suite, file))
+
+
+def resume(testbed: Testbed, suite: Suite, directory: Path) -> None:
+    """Measures what is missing or had failed."""
+    run = store.read_run(directory)
+    with store.extend(directory) as writer, _fleet(testbed, suite) as fleet:
+        machines = _machines(fleet)
+        for name, machine in machines.items():
+            before = run.nodes.get(name, machine)
+            for key in ("hostname", "cpu_model", "kernel", "agent"):
+                if before.get(key) != machine[key]:
+                    _log.warning("%s: %s was %s, is now %s", name, key, before[key], machine[key])
+        if machines.keys() - run.nodes.keys():
+            run.nodes = machines | run.nodes
+            store.write_run(directory, run)
+        requests = _requests(fleet, suite)
+        sweeper = Sweeper(fleet, run.id, writer)
+        sweeper.recall(requests, (record for _, record in store.read_records(directory)))
+        sweeper.run(requests, suite.repeat)

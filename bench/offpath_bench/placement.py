@@ -1,0 +1,71 @@
+"""Which CPU each polling thread gets, and whether it may spin there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from offpath_bench.testbed import Node, parse_cpu_list
+
+Machine = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Placement:
+    #: One list per end; empty where the threads are left to the scheduler.
+    cpus: tuple[list[int], list[int]]
+    spin: tuple[bool, bool]
+
+    @property
+    def oversubscribed(self) -> bool:
+        return not all(self.spin)
+
+
+def same_machine(a: Machine, b: Machine) -> bool:
+    """Containers and network namespaces share their kernel's boot id."""
+    key = "boot_id" if a["boot_id"] else "hostname"
+    return bool(a[key] == b[key])
+
+
+def data_path_nic(node: Node, machine: Machine) -> Machine | None:
+    """The RDMA port, or else the interface, that the node's settings point to."""
+    ports: list[Machine] = machine["rdma_devices"]
+    address = node.endpoint.get("address")
+    matches = (
+        [port for port in ports if port["name"] == node.endpoint.get("device")],
+        [port for port in ports if address in port["addresses"]],
+        [interface for interface in machine["interfaces"] if address in interface["addresses"]],
+    )
+    return next((found[0] for found in matches if found), None)
+
+
+def _by_preference(node: Node, machine: Machine) -> list[int]:
+    """Near the NIC first, then one thread per core, from the top: CPU 0 takes most interrupts."""
+    if node.cpus:
+        return list(node.cpus)
+    listed = (data_path_nic(node, machine) or {}).get("local_cpus")
+    near = set(parse_cpu_list(listed) if listed else ())
+    first_of_core: dict[int, int] = {}
+    for cpu, core in zip(machine["cpus"], machine["cores"], strict=True):
+        first_of_core.setdefault(core, cpu)
+    firsts = set(first_of_core.values())
+    return sorted(machine["cpus"], key=lambda cpu: (cpu not in firsts, cpu not in near, -cpu))
+
+
+def place(ends: Sequence[tuple[Node, Machine]], pollers: tuple[int, int]) -> Placement:
+    """For an initiator and a target with that many polling threads each."""
+    shared = same_machine(ends[0][1], ends[1][1])
+    cpus: list[list[int]] = [[], []]
+    # An end that names its CPUs chooses first.
+    for end in sorted((0, 1), key=lambda end: ends[end][0].cpus is None):
+        taken = cpus[1 - end] if shared else []
+        cpus[end] = [cpu for cpu in _by_preference(*ends[end]) if cpu not in taken][: pollers[end]]
+    spin = [len(cpus[end]) == pollers[end] for end in (0, 1)]
+    if shared:
+        spin = [all(spin)] * 2
+    for end, (node, machine) in enumerate(ends):
+        if not spin[end]:
+            cpus[end] = list(node.cpus or ())
+        elif not pollers[end]:
+            # It still allocates the region, which should be near the NIC.
+            cpus[end] = _by_preference(node, machine)[:1]
+    return Placement((cpus[0], cpus[1]), (spin[0], spin[1]))

@@ -1,0 +1,70 @@
+"""Points as a table for the terminal."""
+
+from collections.abc import Callable, Sequence
+
+from offpath import provenance, units
+from offpath.columns import PARAMETER_BY_COLUMN, PARAMETERS, Value
+from offpath.results import Row
+from offpath.text import printable
+from offpath_bench import terminal
+
+_ALWAYS = ("path", "transport", "op", "mode", "size_bytes")
+_WHEN_THEY_DIFFER = ("label", "mix", "testbed", "source", "device")
+_FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "p50_ns": ("p50", units.format_duration),
+    "p99_ns": ("p99", units.format_duration),
+    "mean_ns": ("mean", units.format_duration),
+    "ops_per_s": ("ops", units.format_rate),
+    "bytes_per_s": ("bandwidth", units.format_bandwidth),
+    "spread": ("spread", "{:.0%}".format),
+}
+
+
+def _cell(column: str, value: Value) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, str | bool):
+        return str(value).lower() if isinstance(value, bool) else value
+    parameter = PARAMETER_BY_COLUMN.get(column)
+    return (parameter.show if parameter else _FIGURES[column][1])(value)
+
+
+def _heading(column: str) -> str:
+    parameter = PARAMETER_BY_COLUMN.get(column)
+    return (parameter and parameter.key) or _FIGURES.get(column, (column,))[0]
+
+
+def _distinguishing(rows: Sequence[Row]) -> list[str]:
+    """The fewest leading columns that give each row with figures a different description."""
+    columns = [*_ALWAYS, *(c for c in _WHEN_THEY_DIFFER if len({r.get(c) for r in rows}) > 1)]
+    if any(row.get("bidirectional") for row in rows):
+        columns.append("bidirectional")
+    measured = [row for row in rows if row["status"] == "ok"]
+    keys: list[object] = [tuple(map(row.get, columns)) for row in measured]
+    for column in (*(each.column for each in PARAMETERS), "initiator", "target", "settings"):
+        longer: list[object] = [(k, r.get(column)) for k, r in zip(keys, measured, strict=True)]
+        offered = column == "rate_per_s" and any(row.get(column) for row in rows)
+        if offered or len(set(longer)) > len(set(keys)):
+            columns.append(column)
+            keys = longer
+    return columns
+
+
+def print_points(rows: Sequence[Row]) -> None:
+    columns = _distinguishing(rows)
+    columns += [name for name in _FIGURES if any(row.get(name) is not None for row in rows)]
+    footnotes: dict[str, int] = {}
+
+    def status(row: Row) -> str:
+        remark = row.get("reason") or row.get("notes")
+        mark = f" [{footnotes.setdefault(str(remark), len(footnotes) + 1)}]" if remark else ""
+        return f"{row['status']}{mark}"
+
+    terminal.print_table(
+        [*map(_heading, columns), "status"],
+        [[*(_cell(name, row.get(name)) for name in columns), status(row)] for row in rows],
+    )
+    print()
+    for remark, number in footnotes.items():
+        print(printable(f"[{number}] {remark}"))
+    print(printable(f"Latencies are full round trips. {provenance.notice_for_rows(rows)}"))

@@ -1,0 +1,65 @@
+"""Which transports can join two nodes, and what would carry them."""
+
+from collections.abc import Sequence
+
+from offpath_bench.agent import Message
+from offpath_bench.placement import data_path_nic, same_machine
+from offpath_bench.testbed import Node
+
+#: A node and its agent's greeting; the initiator comes first.
+Ends = Sequence[tuple[Node, Message]]
+
+_VERBS = ("rdma", "rdma-ud")
+
+
+def _is_local(ends: Ends) -> bool:
+    return same_machine(ends[0][1]["machine"], ends[1][1]["machine"])
+
+
+def _no_rdma_port(node: Node, greeting: Message) -> str | None:
+    ports = greeting["machine"]["rdma_devices"]
+    if not ports:
+        return f"{node.role} has no RDMA device"
+    active = sum(port["state"] == "active" for port in ports)
+    # With either setting, a port was meant, and failing to find it is an error.
+    if active == 1 or node.endpoint.keys() & {"address", "device"}:
+        return None
+    hint = ": give its address or device in a testbed file" if active else ""
+    return f"{node.role} has {active} active RDMA ports{hint}"
+
+
+def obstacle(transport: str, ends: Ends) -> str | None:
+    """Why the transport cannot be tried between these ends, if it cannot."""
+    for node, greeting in ends:
+        if transport not in greeting["transports"]:
+            return f"the agent on {node.role} was built without {transport}"
+        if transport in _VERBS and (reason := _no_rdma_port(node, greeting)):
+            return reason
+    target = ends[1][0]
+    if transport == "shm" and not _is_local(ends):
+        return "shm needs both ends on one machine"
+    if transport == "tcp" and not _is_local(ends) and "address" not in target.endpoint:
+        return f"{target.role} listens on loopback only: give its address in the testbed file"
+    return None
+
+
+def default_transports(ends: Ends) -> list[str]:
+    """Those that are usable; if none is, all, so that each is skipped with its reason."""
+    built: list[str] = ends[0][1]["transports"]
+    return [name for name in built if obstacle(name, ends) is None] or built
+
+
+def device(transport: str, ends: Ends, opened: Sequence[str] = ("", "")) -> str:
+    """The `device` word. `opened` has the model that each end's endpoint reported, if any."""
+    if transport == "shm" or (transport == "tcp" and _is_local(ends)):
+        return "loopback"
+    models = {}
+    for (node, greeting), model in zip(ends, opened, strict=True):
+        nic = data_path_nic(node, greeting["machine"]) or {}
+        models[node.role] = model or nic.get("model", "unknown")
+    if "rxe" in models.values():
+        # Soft-RoCE at either end sets the pace, and it does not carry tcp at all.
+        return "rxe" if transport in _VERBS else "unknown"
+    # The card under test is at the end that is not the client; between two such, the target.
+    roles = sorted(reversed(models), key="client".__eq__)
+    return str(models[roles[0]])

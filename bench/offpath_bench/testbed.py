@@ -1,0 +1,177 @@
+"""Testbeds: the nodes of a run, and how to reach each."""
+
+import ipaddress
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from offpath import units, words
+from offpath.columns import parse_count, parse_share
+from offpath_bench.config_file import Table, read_config
+
+MAX_CPU = 1023
+DEFAULT_TIMEOUT_S = 10.0
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    #: With its card's number from the second on: `host`, `host2`.
+    role: str
+    launcher: tuple[str, ...] = ()
+    agent: str | None = None
+    cpus: tuple[int, ...] | None = None
+    #: The lab guest that it runs in.
+    guest: str | None = None
+    #: What the agent passes to its endpoints: `address`, `device` and so on.
+    endpoint: dict[str, str | int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Testbed:
+    name: str
+    #: By role.
+    nodes: dict[str, Node]
+    #: None for all that both ends of a path have.
+    transports: tuple[str, ...] | None
+    timeout_s: float
+    impair: dict[str, float]
+    #: The file's contents, which `run.json` keeps.
+    content: dict[str, Any]
+
+
+def _within(low: float, high: float, parse: Callable[[str], float], limits: str) -> Any:
+    def parse_within(text: str) -> float:
+        if not low <= (value := parse(text)) <= high:
+            raise ValueError(f'"{text}" is out of range: it must be {limits}')
+        return value
+
+    return parse_within
+
+
+def _count(low: int, high: int) -> Any:
+    return _within(low, high, parse_count, f"{low} to {high}")
+
+
+def _parse_address(text: str) -> str:
+    try:
+        address = ipaddress.ip_address(text.strip())
+    except ValueError:
+        raise ValueError(f'"{text}" is not a numeric IP address, such as 192.0.2.1') from None
+    if address.is_unspecified or address.is_multicast:
+        raise ValueError(f'"{text}" does not name one interface. Give the data-path address.')
+    return str(address)
+
+
+def parse_cpu_list(text: str) -> list[int]:
+    """CPUs as Linux lists them: `2,4-7`."""
+    cpus: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,4})(?:\s*-\s*(\d{1,4}))?\s*", part)
+        if not match or not int(match[1]) <= int(match[2] or match[1]) <= MAX_CPU:
+            raise ValueError(f'"{text}" is not a list of CPUs up to {MAX_CPU}, such as "2,4-7"')
+        cpus += range(int(match[1]), int(match[2] or match[1]) + 1)
+    return cpus
+
+
+_ENDPOINT_KEYS: dict[str, Callable[[str], str | int]] = {
+    "address": _parse_address,
+    "device": str.strip,
+    "port": _count(1, 255),
+    "gid_index": _count(0, 255),
+    "traffic_class": _count(0, 255),
+    "service_level": _count(0, 15),
+}
+_IMPAIR_KEYS: dict[str, Callable[[str], float]] = {
+    "delay": _within(0, 1e9, lambda text: round(units.parse_duration(text)), "0 to 1s"),
+    "bandwidth": _within(1e3, 1e12, units.parse_bandwidth, "1kB/s to 1000GB/s"),
+    "rate": _within(1, 1e9, units.parse_rate, "1/s to 1G/s"),
+    "loss": _within(0, 1, parse_share, "0% to 100%"),
+    "seed": parse_count,
+}
+
+
+def _read_keys(table: Table, parsers: dict[str, Callable[[str], Any]]) -> dict[str, Any]:
+    return {key: table.value(key, parse) for key, parse in parsers.items() if key in table.content}
+
+
+def _read_role(name: str, table: Table) -> str:
+    role = table.value("role", words.parse_role)
+    if role is None:
+        try:
+            role = words.parse_role(name)
+        except ValueError as error:
+            table.refuse("role", f"missing, and the node's name does not give it: {error}")
+    card = table.value("card", _count(1, 99))
+    if card is None or card == 1:
+        return role
+    if role not in ("host", "soc", f"host{card}", f"soc{card}"):
+        table.refuse("card", f"does not fit the role {role}: only a host or a soc has a card")
+    return f"{role.rstrip('0123456789')}{card}"
+
+
+def _read_node(name: str, table: Table) -> Node:
+    table.allow(("role", "card", "launcher", "agent", "cpus", "guest", *_ENDPOINT_KEYS))
+    if isinstance(table.content.get("launcher"), list):
+        launcher = table.values("launcher", str) if table.content["launcher"] else []
+    else:
+        launcher = table.value("launcher", shlex.split)
+    guest = table.value("guest", partial(words.parse_word, valid=("client", "server")))
+    if guest and (launcher or "address" in table.content):
+        table.refuse("guest", "the lab gives a guest its launcher and address; leave those out")
+    cpus = table.values("cpus", parse_cpu_list)
+    return Node(
+        name=name,
+        role=_read_role(name, table),
+        launcher=tuple(launcher or ()),
+        agent=table.value("agent", str),
+        cpus=tuple(dict.fromkeys(cpu for part in cpus for cpu in part)) if cpus else None,
+        guest=guest,
+        endpoint=_read_keys(table, _ENDPOINT_KEYS),
+    )
+
+
+def parse_testbed(default_name: str, table: Table) -> Testbed:
+    table.allow(("name", "transports", "timeout", "impair", "nodes"))
+    listed = table.table("nodes")
+    nodes: dict[str, Node] = {}
+    for name in listed.content:
+        node = _read_node(name, listed.table(name))
+        if node.role in nodes:
+            listed.refuse(name, f'has the role {node.role}, and so has "{nodes[node.role].name}"')
+        nodes[node.role] = node
+    if len(nodes) < 2:
+        table.refuse("nodes", "a testbed needs two or more, such as [nodes.client], [nodes.host]")
+    impair = table.table("impair")
+    impair.allow(_IMPAIR_KEYS)
+    transports = table.values("transports", parse_known_transport)
+    timeout_ns = table.value("timeout", _within(1e9, 3600e9, units.parse_duration, "1s to 1h"))
+    name = table.value("name", str) or default_name
+    return Testbed(
+        name=name,
+        nodes=nodes,
+        transports=tuple(dict.fromkeys(transports)) if transports else None,
+        timeout_s=timeout_ns / 1e9 if timeout_ns else DEFAULT_TIMEOUT_S,
+        impair=_read_keys(impair, _IMPAIR_KEYS),
+        content={**table.content, "name": name},
+    )
+
+
+def parse_known_transport(text: str) -> str:
+    """What is to be measured must be known, although results may name any transport."""
+    return words.parse_word(text, words.TRANSPORTS)
+
+
+def load_testbed(name_or_file: str) -> Testbed:
+    return parse_testbed(*read_config(name_or_file, "testbeds"))
+
+
+def missing_role(testbed: Testbed, path: str) -> str | None:
+    """Why the testbed has no such path, if it has not."""
+    for role in path.split("-"):
+        if role not in testbed.nodes:
+            return f'testbed "{testbed.name}" has no {role}, only {", ".join(testbed.nodes)}'
+    return None
