@@ -1,0 +1,1 @@
+"""Turns other tools' output into results directories."""

@@ -1,0 +1,1 @@
+"""Reads points from CSV, as `offpath show` writes it and as people save or type it."""
