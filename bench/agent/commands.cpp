@@ -126,8 +126,8 @@ json Commands::run(const json& request) {
 json Commands::open(int id, const json& request) {
   auto link = std::make_unique<Link>(parse_link(request));
   json result{{"capabilities", describe(link->capabilities())}};
-  result["blobs"] =
-      request.contains("offers") ? link->accept(request["offers"].get<Handshakes>()) : link->offer();
+  result["blobs"] = request.contains("offers") ? link->accept(request["offers"].get<Handshakes>())
+                                               : link->offer();
   links_[id] = std::move(link);
   return result;
 }

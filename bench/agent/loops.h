@@ -87,7 +87,8 @@ void measure_throughput(Requests& requests, const Point& point, Nanos origin, Me
       if (window.is_open()) result.latencies.record(time - stamp);
     });
     // With nothing in flight and nothing finished, all was lost; the window must still close.
-    if (finished < next_tick && (finished != finished_at_tick || requests.in_flight() > 0)) continue;
+    if (finished < next_tick && (finished != finished_at_tick || requests.in_flight() > 0))
+      continue;
 
     if (time == 0) time = now();
     if (!window.advance(time, finished)) return;

@@ -143,7 +143,8 @@ json tuning_variables() {
   for (char** each = environ; *each != nullptr; ++each) {
     const std::string variable = *each;
     const std::size_t equals = variable.find('=');
-    if (variable.starts_with("MLX5_")) found[variable.substr(0, equals)] = variable.substr(equals + 1);
+    if (variable.starts_with("MLX5_"))
+      found[variable.substr(0, equals)] = variable.substr(equals + 1);
   }
   return found;
 }
@@ -155,23 +156,22 @@ json describe_machine() {
   uname(&system);
   rlimit locked{};
   getrlimit(RLIMIT_MEMLOCK, &locked);
-  json machine{
-      {"hostname", system.nodename},
-      {"boot_id", field("/proc/sys/kernel/random/boot_id")},
-      {"product", field("/sys/class/dmi/id/product_name")},
-      {"architecture", system.machine},
-      {"kernel", system.release},
-      {"os", field("/etc/os-release", "PRETTY_NAME")},
-      {"cpu_model", cpu_model()},
-      {"page_bytes", sysconf(_SC_PAGESIZE)},
-      {"memory_bytes", number(field("/proc/meminfo", "MemTotal"), 1024)},
-      {"locked_memory_bytes",
-       locked.rlim_cur == RLIM_INFINITY ? json("unlimited") : json(locked.rlim_cur)},
-      {"huge_pages_free", number(field("/proc/meminfo", "HugePages_Free"))},
-      {"transparent_huge_pages", field("/sys/kernel/mm/transparent_hugepage/enabled")},
-      {"rdma_devices", rdma_devices()},
-      {"interfaces", interfaces()},
-      {"environment", tuning_variables()}};
+  json machine{{"hostname", system.nodename},
+               {"boot_id", field("/proc/sys/kernel/random/boot_id")},
+               {"product", field("/sys/class/dmi/id/product_name")},
+               {"architecture", system.machine},
+               {"kernel", system.release},
+               {"os", field("/etc/os-release", "PRETTY_NAME")},
+               {"cpu_model", cpu_model()},
+               {"page_bytes", sysconf(_SC_PAGESIZE)},
+               {"memory_bytes", number(field("/proc/meminfo", "MemTotal"), 1024)},
+               {"locked_memory_bytes",
+                locked.rlim_cur == RLIM_INFINITY ? json("unlimited") : json(locked.rlim_cur)},
+               {"huge_pages_free", number(field("/proc/meminfo", "HugePages_Free"))},
+               {"transparent_huge_pages", field("/sys/kernel/mm/transparent_hugepage/enabled")},
+               {"rdma_devices", rdma_devices()},
+               {"interfaces", interfaces()},
+               {"environment", tuning_variables()}};
   add_cpus(machine);
   // Listing the devices has loaded their providers.
   machine["libraries"] = libraries();

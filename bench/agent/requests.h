@@ -51,7 +51,8 @@ class Requests {
   /// Whether a batch can be issued now. Connections take turns, passing over those that are full.
   bool ready() noexcept {
     for (std::size_t tried = 0; tried < flows_.size(); ++tried) {
-      if (turn_->issued - turn_->finished + batch_ <= depth_ && turn_->unposted.empty()) return true;
+      if (turn_->issued - turn_->finished + batch_ <= depth_ && turn_->unposted.empty())
+        return true;
       pass_turn();
     }
     return false;

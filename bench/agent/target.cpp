@@ -109,7 +109,8 @@ void Target::verify() const {
   } else if (point_.op == OpCode::write) {
     AddressWalk walk = layout_;
     for (std::uint64_t i = std::min(issued_.load(), walk.slots()); i > 0; --i) {
-      pattern_.verify(buffer_->region().bytes.subspan(walk.next(), point_.size), "what was written");
+      pattern_.verify(buffer_->region().bytes.subspan(walk.next(), point_.size),
+                      "what was written");
     }
   }
 }
@@ -131,8 +132,10 @@ void Target::verify_sum() const {
     sum += word;
   }
   if (sum != issued_.load()) {
-    fail("{} additions of 1 left a sum of {}: some were lost, or the device keeps counters in "
-         "another byte order", issued_.load(), sum);
+    fail(
+        "{} additions of 1 left a sum of {}: some were lost, or the device keeps counters in "
+        "another byte order",
+        issued_.load(), sum);
   }
 }
 

@@ -49,6 +49,10 @@ def _involves(key: LinkKey, role: str) -> bool:
     return role in (key[1].role, key[2].role)
 
 
+def _connections(keys: Iterable[LinkKey]) -> int:
+    return sum(shape.threads * shape.queue_pairs for shape, _, _ in keys)
+
+
 class Fleet:
     def __init__(self, testbed: Testbed) -> None:
         self.testbed = testbed
@@ -121,9 +125,7 @@ class Fleet:
                 self.close_link(key)
         for end in wanted[1:]:
             held = [key for key in self._links if _involves(key, end.role)]
-            while held and MAX_IDLE_CONNECTIONS < sum(
-                key[0].threads * key[0].queue_pairs for key in (*held, wanted)
-            ):
+            while held and _connections([*held, wanted]) > MAX_IDLE_CONNECTIONS:
                 self.close_link(held.pop(0))
 
     def _open(self, key: LinkKey, cpus: tuple[list[int], list[int]]) -> Link:

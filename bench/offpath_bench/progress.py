@@ -54,7 +54,9 @@ class Progress:
         if self._bar.disable:
             terminal.tell(line)
         else:
-            self._bar.update(self._task, completed=self._finished_ns, description=line, refresh=True)
+            self._bar.update(
+                self._task, completed=self._finished_ns, description=line, refresh=True
+            )
 
     def finish(self, planned_ns: int) -> None:
         self._finished += 1

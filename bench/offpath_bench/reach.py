@@ -61,5 +61,5 @@ def device(transport: str, ends: Ends, opened: Sequence[str] = ("", "")) -> str:
         # Soft-RoCE at either end sets the pace, and it does not carry tcp at all.
         return "rxe" if transport in _VERBS else "unknown"
     # The card under test is at the end that is not the client; between two such, the target.
-    roles = sorted(reversed(models), key="client".__eq__)
-    return str(models[roles[0]])
+    initiator, target = models
+    return str(models[initiator if target == "client" else target])

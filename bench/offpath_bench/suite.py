@@ -81,7 +81,9 @@ def load_suite(name_or_file: str) -> Suite:
 def paths_of(sweep: Sweep, roles: Sequence[str]) -> list[str]:
     """Those named; else the card's paths that the testbed has; else all between its nodes."""
     on_card = [path for path in words.CARD_PATHS if set(path.split("-")) <= set(roles)]
-    return sweep.axes.get("path") or on_card or list(map("-".join, itertools.permutations(roles, 2)))
+    return (
+        sweep.axes.get("path") or on_card or list(map("-".join, itertools.permutations(roles, 2)))
+    )
 
 
 def requests_of(sweep: Sweep, path: str, transport: str) -> Iterator[Request]:

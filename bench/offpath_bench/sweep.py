@@ -103,7 +103,9 @@ class Sweeper:
                 request=request.id,
                 repetition=repetition,
                 label=request.label,
-                settings={f"impair.{key}": f"{value:.12g}" for key, value in testbed.impair.items()},
+                settings={
+                    f"impair.{key}": f"{value:.12g}" for key, value in testbed.impair.items()
+                },
                 source="emulated" if testbed.impair else "measured",
                 testbed=testbed.name,
                 initiator=near.name if near else None,

@@ -16,8 +16,8 @@ namespace offpath {
 class Arrivals {
  public:
   Arrivals(double per_s, Nanos period, std::uint64_t seed)
-      : left_(static_cast<std::uint64_t>(std::ceil(per_s * static_cast<double>(period) / kSecond -
-                                                   kRoundingSlack))),
+      : left_(static_cast<std::uint64_t>(
+            std::ceil(per_s * static_cast<double>(period) / kSecond - kRoundingSlack))),
         gaps_(std::clamp<std::uint64_t>(left_, 1, kMaxGaps)) {
     SeededRandom random(seed);
     for (double& gap : gaps_) gap = -std::log1p(-random.fraction());

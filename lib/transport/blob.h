@@ -43,8 +43,9 @@ Layout unpack(std::span<const std::byte> blob) {
   Layout layout{};
   if (blob.size() != sizeof(Stamp) + sizeof layout ||
       std::memcmp(blob.data(), Layout::kStamp.data(), sizeof(Stamp)) != 0) {
-    fail("the peer's blob is not {} of this version. Both ends need the same transport and release.",
-         Layout::kWhat);
+    fail(
+        "the peer's blob is not {} of this version. Both ends need the same transport and release.",
+        Layout::kWhat);
   }
   std::memcpy(&layout, blob.data() + sizeof(Stamp), sizeof layout);
   return layout;

@@ -206,18 +206,19 @@ class VerbsEndpoint final : public Endpoint {
     const int got = ibv_poll_cq(completions_.get(), kPollBatch, entries_.data());
     const auto count = static_cast<std::size_t>(std::max(got, 0));
     unread_ = {entries_.data(), count};
-    entries_before_flush_ -= got < kPollBatch ? entries_before_flush_
-                                              : std::min(entries_before_flush_, count);
+    entries_before_flush_ -=
+        got < kPollBatch ? entries_before_flush_ : std::min(entries_before_flush_, count);
     if (got < 0) {
-      peers_.for_each_connected([&](PeerId peer, Connection&) { close(peer, Status::local_error); });
+      peers_.for_each_connected(
+          [&](PeerId peer, Connection&) { close(peer, Status::local_error); });
       entries_before_flush_ = 0;
     }
   }
 
   bool finish_receive(const ibv_wc& entry, Completion*& next) noexcept {
     const auto known = peer_by_number_.find(entry.qp_num);
-    const bool stale = known == peer_by_number_.end() ||
-                       peers_.find(known->second, PeerState::free) != nullptr;
+    const bool stale =
+        known == peer_by_number_.end() || peers_.find(known->second, PeerState::free) != nullptr;
     const Status status = stale ? Status::flushed : to_status(entry.status);
     *next = receives_.finish(entry, status);
     if (!stale) next->peer = known->second;

@@ -31,9 +31,9 @@ std::string summary(const Port& port) {
   for (const Gid& gid : port.gids) {
     if (gid.roce_v2) addresses.push_back(to_text(gid.bytes));
   }
-  return text("{} port {} ({}, {}{}{})", port.device, port.number,
-                     port.active ? "active" : "down", port.ethernet ? "RoCE" : "InfiniBand",
-                     addresses.empty() ? "" : ": ", joined(addresses, ", "));
+  return text("{} port {} ({}, {}{}{})", port.device, port.number, port.active ? "active" : "down",
+              port.ethernet ? "RoCE" : "InfiniBand", addresses.empty() ? "" : ": ",
+              joined(addresses, ", "));
 }
 
 std::string summary(const std::vector<Port>& ports) {
@@ -128,7 +128,8 @@ std::string model_name(std::uint32_t vendor, std::uint32_t part, std::string_vie
 std::string to_text(const GidBytes& gid) {
   std::array<char, INET6_ADDRSTRLEN> address{};
   const bool ipv4 = is_ipv4(gid);
-  inet_ntop(ipv4 ? AF_INET : AF_INET6, &gid[ipv4 ? kIpv4Offset : 0], address.data(), address.size());
+  inet_ntop(ipv4 ? AF_INET : AF_INET6, &gid[ipv4 ? kIpv4Offset : 0], address.data(),
+            address.size());
   return address.data();
 }
 

@@ -92,10 +92,9 @@ struct Connection {
 
   [[nodiscard]] Status access_memory(const Op& op) const noexcept {
     const std::size_t length = total_length(op);
-    std::byte* remote =
-        op.remote_key < imports.size()
-            ? imports[op.remote_key].window.admit(op.code, op.remote_address, length)
-            : nullptr;
+    std::byte* remote = op.remote_key < imports.size() ? imports[op.remote_key].window.admit(
+                                                             op.code, op.remote_address, length)
+                                                       : nullptr;
     if (remote == nullptr) return Status::access_denied;
     // Keeps ops in the order posted on processors that would otherwise reorder them.
     std::atomic_thread_fence(std::memory_order_acq_rel);
@@ -146,8 +145,9 @@ class ShmEndpoint final : public Endpoint {
     const std::optional<SharedLocation> location = locate_in_shared_memory(memory);
     if (!location) fail("on shm, peers can reach only Memory with Sharing::between_processes");
     const auto bit = [](bool allowed) { return static_cast<std::uint8_t>(allowed); };
-    return {memory, 0,
-            pack(Descriptor{*location, bit(access.read), bit(access.write), bit(access.atomic), {}})};
+    return {
+        memory, 0,
+        pack(Descriptor{*location, bit(access.read), bit(access.write), bit(access.atomic), {}})};
   }
 
   void deregister_region(const Region& /*region*/) noexcept override {}

@@ -127,7 +127,8 @@ class TcpEndpoint final : public Endpoint {
 
   bool start(const Op& op) noexcept {
     Connection* connection = peers_.find(op.peer);
-    if (!queues_.has_op_room() || (connection != nullptr && !connection->stream->has_room_for(op))) {
+    if (!queues_.has_op_room() ||
+        (connection != nullptr && !connection->stream->has_room_for(op))) {
       return false;
     }
     queues_.begin_op();

@@ -73,7 +73,8 @@ void Outbox::acknowledge_write() noexcept {
 
 bool Outbox::reads_from(std::span<const std::byte> memory) noexcept {
   for (std::size_t i = 0; i < frames_.size(); ++i) {
-    if (frames_[i].header.type == FrameType::read_data && lies_in(frames_[i].payload.data, memory)) {
+    if (frames_[i].header.type == FrameType::read_data &&
+        lies_in(frames_[i].payload.data, memory)) {
       return true;
     }
   }
