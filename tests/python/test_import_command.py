@@ -82,11 +82,10 @@ def test_unusable_files_are_refused_with_the_cause(tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", VALID_INPUTS)
-def test_files_past_the_limits_are_refused(tmp_path, kind):
-    with (tmp_path / "huge").open("wb") as stream:
-        stream.truncate(input_file.MAX_BYTES + 1)
-    assert "larger than 256MiB" in run_import(tmp_path, kind, tmp_path / "huge").messages
+def test_files_past_the_limits_are_refused(tmp_path, kind, monkeypatch):
     assert "lines. Split it" in import_text(tmp_path, kind, "\n" * 5_000_001).messages
+    monkeypatch.setattr(input_file, "MAX_BYTES", 8192)
+    assert "larger than 8KiB" in import_text(tmp_path, kind, "x" * 8193).messages
 
 
 @pytest.mark.parametrize(

@@ -126,8 +126,9 @@ def test_imported_logs_come_back_with_their_failures_and_spread(tmp_path):
         "Path,Transport,Op,Mode,Size (bytes),p50 [ns],ops/s\n" + ROWS,
         "path,transport,op,mode,size,p50_us,ops_per_s\n" + ROWS.replace("2612.5", "2.6125"),
         "".join(f"|{line.replace(',', '|')}|\n" for line in (HEADER + "---,---\n" + ROWS).split()),
+        HEADER + ROWS.replace("\n", ",\n"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_files_as_people_save_them(tmp_path, text):
     outcome = import_text(tmp_path, "csv", text)
@@ -177,6 +178,25 @@ def test_what_is_wrong_or_ambiguous_is_named(tmp_path, header, cells, message):
     outcome = one_row(tmp_path, header, cells)
     assert outcome.code == 2
     assert message in outcome.messages
+
+
+@pytest.mark.parametrize("rows", [ROWS, "".join(reversed(ROWS.splitlines(keepends=True)))])
+def test_a_split_number_that_pushes_out_an_empty_cell_is_refused(tmp_path, rows):
+    text = HEADER + rows.replace("2612.5", "2,612")
+    line = 1 + text[: text.index("2,612")].count("\n")
+    assert f"line {line}: 8 cells under 7 headings" in import_text(tmp_path, "csv", text).messages
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_only_commas_between_cells_prove_a_decimal_point(tmp_path, separator):
+    outcome = import_text(tmp_path, "csv", CLEAN.replace("2612.5", "2.612").replace(",", separator))
+    assert ('"2.612" can mean' in outcome.messages) == (separator != ",")
+
+
+def test_a_label_that_starts_with_a_hash_is_no_comment(tmp_path):
+    rows = "".join(f"#{n} of 2,{row}\n" for n, row in enumerate(ROWS.split(), 1))
+    outcome = import_text(tmp_path, "csv", f"label,{HEADER}{rows}")
+    assert [row["label"] for row in outcome.rows] == ["#1 of 2", "#2 of 2"]
 
 
 def test_a_file_cut_inside_its_last_row_is_refused(tmp_path):

@@ -150,6 +150,12 @@ def test_valid_json_in_any_layout(tmp_path, indent):
     assert "has no unit" in import_text(tmp_path, "perftest", text.replace("19.07", "3")).messages
 
 
+def test_an_odd_json_key_does_not_hide_those_after_it(tmp_path):
+    text = (FIXTURES / "write-bw.json").read_text().replace("Dual_port", "Dual-port*")
+    row = only_row(import_text(tmp_path, "perftest", text.replace("BW_peak", '"CPU[%]"')))
+    assert (row["device"], row["depth"], row["ops_per_s"]) == ("rxe", 128, 2587)
+
+
 def test_bidirectional_json_may_hold_one_direction_and_says_so(tmp_path):
     outcome = run_import(tmp_path, "perftest", FIXTURES / "write-bw-report-both.json")
     assert "--report-both" in only_row(outcome)["notes"]

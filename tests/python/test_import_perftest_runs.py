@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from offpath_bench.importers import input_file
 from offpath_bench.importers.perftest import inputs, reading
 from test_import_command import FIXTURES, import_text, run_import
 
@@ -75,7 +76,8 @@ def test_runs_that_differ_are_different_points(tmp_path, other):
 
 @pytest.mark.parametrize("table", [WRITE_BW, BARE_TABLE])
 def test_a_title_covers_the_tables_under_it(tmp_path, table):
-    log = "".join(f"=== {title} ===\n\nrun 1\n{table}run 2\n{table}done\n" for title in ("A", "B"))
+    again = table.replace("PSN 0x", "PSN 0x1")
+    log = "".join(f"=== {title} ===\n\nrun 1\n{table}run 2\n{again}done\n" for title in ("A", "B"))
     outcome = import_text(tmp_path, "perftest", log, "--op", "write")
     assert summary(outcome, "label", "repetitions") == [("A", 2), ("B", 2)]
 
@@ -106,6 +108,14 @@ def test_several_accounts_of_one_run_count_once(tmp_path, names, expected):
     ):
         assert outcome.code == 0
         assert summary(outcome, "repetitions", *expected) == [(1, *expected.values())]
+
+
+def test_a_copy_of_a_log_is_no_repetition(tmp_path):
+    copy = shutil.copy(FIXTURES / "write-bw.txt", tmp_path)
+    outcome = run_import(tmp_path, "perftest", FIXTURES / "write-bw.txt", copy)
+    assert summary(outcome, "repetitions", "spread") == [(1, None)]
+    assert f"passed over: {copy}: the same run as" in outcome.messages
+    assert summary(import_text(tmp_path, "perftest", WRITE_BW * 2), "repetitions") == [(1,)]
 
 
 def test_both_ends_without_addresses_are_paired_by_their_figures(tmp_path):
@@ -159,6 +169,8 @@ def test_a_failed_run_keeps_its_good_rows_and_exits_1(tmp_path, name, good_rows,
         (WRITE_BW.replace("10.11", "0.00").replace("0.002587", "0.000000"), 0, "zero"),
         (WRITE_BW.replace("10.11", "-nan").replace("0.002587", "inf"), 0, "not numbers"),
         ((FIXTURES / "write-bw.json").read_text()[:-30], 0, "the JSON ends inside"),
+        ((FIXTURES / "write-bw.json").read_text() + NO_SERVER, 1, "Couldn't connect"),
+        (WRITE_BW.replace("[Mpps]", "[Mpps] CPU_Util[%]").partition("587")[0], 0, "the middle"),
         (WRITE_BW + NO_SERVER + WRITE_BW, 1, "Couldn't connect"),
         (WRITE_BW + "VALIDATION: FAILED - 3 error(s)\n", 1, "VALIDATION: FAILED"),
     ],
@@ -176,6 +188,37 @@ def test_what_loggers_put_before_a_line_is_ignored(tmp_path, prefix):
     log = "".join(prefix + line for line in READ_LAT.splitlines(keepends=True))
     clean = import_text(tmp_path, "perftest", READ_LAT)
     assert import_text(tmp_path, "perftest", log).rows == clean.rows
+
+
+@pytest.mark.parametrize("space", ["\N{NO-BREAK SPACE}", "\t", "  "])
+@pytest.mark.parametrize("log", [SWEEP, READ_LAT, NO_SERVER], ids=["sweep", "latency", "failure"])
+def test_any_white_space_is_a_space(tmp_path, log, space):
+    pasted = import_text(tmp_path, "perftest", log.replace(" ", space))
+    assert pasted.rows == import_text(tmp_path, "perftest", log).rows != []
+
+
+@pytest.mark.parametrize("cause", ["larger than", "cannot be read", "cannot be listed"])
+def test_what_may_hold_results_and_is_not_read_exits_1(tmp_path, monkeypatch, cause):
+    logs = tmp_path / "logs"
+    (logs / "locked").mkdir(parents=True)
+    shutil.copy(FIXTURES / "write-bw.txt", logs)
+    scandir = os.scandir
+
+    def refuse_locked(folder):
+        if str(folder).endswith("locked"):
+            raise PermissionError(13, "Permission denied", folder)
+        return scandir(folder)
+
+    if cause == "larger than":
+        monkeypatch.setattr(input_file, "MAX_BYTES", 8192)
+        (logs / "long.log").write_text(WRITE_BW * 10)
+    elif cause == "cannot be read":
+        (logs / "moved.log").symlink_to("absent")
+    else:
+        monkeypatch.setattr(os, "scandir", refuse_locked)
+    outcome = run_import(tmp_path, "perftest", logs)
+    assert (outcome.code, len(outcome.rows)) == (1, 1)
+    assert cause in outcome.messages
 
 
 def test_a_folder_lists_what_it_passes_over(tmp_path):

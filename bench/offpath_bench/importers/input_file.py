@@ -8,6 +8,7 @@ from offpath.errors import InputError
 MAX_BYTES = 256 * 2**20
 #: A terminal capture may hold a few; an archive or UTF-16 is full of them.
 _STRAY_NULS = 4
+_SNIFFED_BYTES = 4096
 
 
 class UnreadableError(InputError):
@@ -24,18 +25,17 @@ class ForeignFileError(UnreadableError):
 
 def read_text(file: Path, max_lines: int, *, strict: bool) -> str:
     """UTF-8 with every line ending made `\\n`. Unless `strict`, other bytes become U+FFFD."""
-    too_large = f"larger than {units.format_size(MAX_BYTES)}. Split it, and merge the results."
     try:
-        if file.stat().st_size > MAX_BYTES:
-            raise ForeignFileError(file, too_large)
         with file.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
+            content = stream.read(_SNIFFED_BYTES)
+            if content.count(b"\0") > _STRAY_NULS:
+                raise ForeignFileError(file, "not UTF-8 text. Unpack it, or save it as UTF-8 text.")
+            content += stream.read(MAX_BYTES)
     except OSError as error:
         raise UnreadableError(file, f"cannot be read: {error.strerror}") from None
-    if len(content) > MAX_BYTES:  # A pipe has no size to check beforehand.
-        raise ForeignFileError(file, too_large)
-    if content.count(b"\0", 0, 4096) > _STRAY_NULS:
-        raise ForeignFileError(file, "not UTF-8 text. Unpack it, or save it as UTF-8 text.")
+    if len(content) > MAX_BYTES:
+        cause = f"larger than {units.format_size(MAX_BYTES)}. Split it, and merge the results."
+        raise UnreadableError(file, cause)
     try:
         text = content.decode("utf-8-sig", "strict" if strict else "replace")
     except UnicodeDecodeError as error:

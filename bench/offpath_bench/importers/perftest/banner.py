@@ -18,13 +18,11 @@ _GID = re.compile(r"GID: ((?:\d{1,3}:){15}\d{1,3})")
 
 
 def parse_test_name(line: str) -> str | None:
-    name = " ".join(line.split())
-    return plain_test_name(name) if _TEST_NAME.fullmatch(name) else None
+    return plain_test_name(line) if _TEST_NAME.fullmatch(line) else None
 
 
 def read_settings(report: Report, line: str) -> bool:
     """Adds the one or two settings on `line` to `report`, and says whether there were any."""
-    line = " ".join(line.split())
     if line.startswith("Test with events"):
         report.banner["test_with_events"] = "ON"
         return True
@@ -48,7 +46,6 @@ def _readable_gid(printed: str) -> str:
 
 def read_address(report: Report, line: str) -> bool:
     """Adds the address or GID on `line` to `report`, and says whether there was one."""
-    line = " ".join(line.split())
     if found := _ADDRESS.match(line):
         addresses = report.local if found[1] == "local" else report.remote
         addresses.append(Address(f"{found[3]}/{found[4]}", f"LID {found[2]}"))

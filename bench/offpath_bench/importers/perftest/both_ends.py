@@ -1,6 +1,7 @@
-"""Keeps one account of each run, where both ends, or a log and a JSON file, tell of it."""
+"""Keeps one account of each run, where both ends, a JSON file or a copy also tell of it."""
 
 from collections.abc import Hashable, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from offpath_bench.importers.perftest.report import Report, Row
@@ -29,6 +30,12 @@ def _row_keys(report: Report) -> Iterator[Hashable]:
     return map(_row_key, (*report.rows, *report.directions.values()))
 
 
+def _is_copy(report: Report, other: Report) -> bool:
+    """Under another title or command, the same output is a point of its own."""
+    parts = attrgetter("local", "remote", "test", "banner", "title", "command")
+    return parts(report) == parts(other) and list(_row_keys(report)) == list(_row_keys(other))
+
+
 class _Accounts:
     """The reports kept so far, found by their connection or by their figures."""
 
@@ -52,6 +59,10 @@ class _Accounts:
             peer = self._by_connection.get(mirrored)
             if peer and peer.test == report.test and mirrored[0] != mirrored[1]:
                 return peer
+            # Each run draws new PSNs, so a true repetition has other addresses.
+            earlier = self._by_connection.get(mirrored[::-1])
+            if earlier and _is_copy(report, earlier):
+                return earlier
         twin = self._by_row.get(_row_key(report.rows[-1])) if report.rows else None
         if twin is None or _rank(twin) == _rank(report):
             return None

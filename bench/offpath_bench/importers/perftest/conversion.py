@@ -87,7 +87,7 @@ class _Converter:
         self._op = report.op or given.op
         self._setup = describe(report, given.path, self._op)
         self._device = "rxe" if self._setup.soft_roce else given.device or "unknown"
-        self._warnings: dict[str, None] = {}
+        self._warnings: list[str] = []
 
     def convert(self) -> Converted:
         report, given = self._report, self._given
@@ -96,10 +96,10 @@ class _Converter:
         if failures := report.failures or ([unfinished] if unfinished else []):
             records.append(self._failed(failures[0].line, _reason(report, failures), None))
         if given.device not in (None, self._device):
-            self._warnings[f"The log shows Soft-RoCE, so --device {given.device} is ignored."] = (
-                None
+            self._warnings.append(
+                f"The log shows Soft-RoCE, so --device {given.device} is ignored."
             )
-        return Converted(records, list(self._warnings))
+        return Converted(records, self._warnings)
 
     def _row_records(self) -> list[Record]:
         report, op = self._report, self._op
@@ -122,7 +122,7 @@ class _Converter:
         slow = found.metrics.get("p50_ns", 0) > _IMPLAUSIBLE_NS and row.size <= _SMALL_BYTES
         if slow and not self._setup.soft_roce:
             found.doubts.append("Over 1ms for a small message: check that these are not cycles.")
-        self._warnings.update(dict.fromkeys(found.doubts))
+        self._warnings += found.doubts
         return self._record(
             row.line,
             row.size,

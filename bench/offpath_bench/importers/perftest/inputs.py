@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from offpath.errors import InputError
+from offpath_bench.importers.input_file import ForeignFileError, UnreadableError
 
 MAX_FILES = 100_000
 
@@ -16,7 +17,7 @@ class Input(NamedTuple):
     #: Named on the command line, as opposed to found in a folder.
     named: bool
     #: Why it is not even opened.
-    obstacle: str | None = None
+    obstacle: UnreadableError | None = None
 
 
 def _walk(folder: Path) -> Iterator[Input]:
@@ -24,15 +25,19 @@ def _walk(folder: Path) -> Iterator[Input]:
     for parent, folders, files in os.walk(folder, onerror=unlistable.append):
         entered = []
         for name in sorted(folders):
-            if name.startswith(".") or Path(parent, name).is_symlink():
-                yield Input(Path(parent, name), False, "a hidden or linked folder")
+            child = Path(parent, name)
+            if name.startswith(".") or child.is_symlink():
+                yield Input(child, False, ForeignFileError(child, "a hidden or linked folder"))
             else:
                 entered.append(name)
         folders[:] = entered
         for file in (Path(parent, name) for name in sorted(files)):
-            yield Input(file, False, None if file.is_file() else "not a regular file")
+            special = file.exists() and not file.is_file()
+            obstacle = ForeignFileError(file, "not a regular file") if special else None
+            yield Input(file, False, obstacle)
     for error in unlistable:
-        yield Input(Path(error.filename), False, f"cannot be listed: {error.strerror}")
+        child = Path(error.filename)
+        yield Input(child, False, UnreadableError(child, f"cannot be listed: {error.strerror}"))
 
 
 def find_inputs(arguments: Sequence[Path]) -> list[Input]:

@@ -18,16 +18,13 @@ from offpath_bench.importers.perftest.report import (
 )
 
 _SECTION = re.compile(r'\b(test_info|results)"?\s{0,80}:\s{0,80}\{([^{}]*)(\}?)')
-_ENTRY = re.compile(r'\s*"?([\w. ]{1,60})"?\s*:\s*(?:"([^"\n]*)"|([^,\n]*))\s*,?')
+_ENTRY = re.compile(r'([^\s":,][^":,\n]{0,59})"?\s{0,80}:\s*(?:"([^"\n]*)"|([^,\n]*))')
 _MAX_SECTION = 2**14
 
 
 def _entries(section: str) -> dict[str, str]:
-    entries, position = {}, 0
-    while found := _ENTRY.match(section, position, _MAX_SECTION):
-        entries[found[1]] = (found[2] or found[3] or "").strip()
-        position = found.end()
-    return entries
+    found = _ENTRY.findall(section, 0, _MAX_SECTION)
+    return {key.strip(): (quoted or bare).strip() for key, quoted, bare in found}
 
 
 def _read_info(report: Report, section: str) -> None:

@@ -57,10 +57,10 @@ _MAX_LINE = 1000
 
 
 def clean(line: str) -> str:
-    """`line` without colours, a logger's time stamp or a mail's quote marks."""
-    line = _COLOUR.sub("", line[:_MAX_LINE]).strip().lstrip("\N{BYTE ORDER MARK}")
+    """`line` with single spaces, and without colours, a time stamp or a mail's quote marks."""
+    line = " ".join(_COLOUR.sub("", line[:_MAX_LINE]).replace("\N{BYTE ORDER MARK}", "").split())
     prefix = _LINE_PREFIX.match(line)
-    return line[prefix.end() :].strip() if prefix else line
+    return line[prefix.end() :] if prefix else line
 
 
 def is_error(line: str) -> bool:
@@ -85,4 +85,4 @@ def as_title(line: str) -> str | None:
     """`line` without its decoration, or None if it says nothing that could tell runs apart."""
     if not _FILLER.sub("", _PROGRESS.sub("", line)):
         return None
-    return " ".join(line.strip("#=*-~ \t").removesuffix(":").split())
+    return line.strip("#=*-~ ").removesuffix(":").rstrip()

@@ -44,13 +44,12 @@ class Reading:
 def _read_reports(source: Input) -> list[Report]:
     file = source.file
     if source.obstacle:
-        raise ForeignFileError(file, source.obstacle)
+        raise source.obstacle
     text = read_text(file, MAX_LINES, strict=False)
     if not text or text.isspace():
         raise ForeignFileError(file, "empty")
     reports, text = json_file.take_reports(file, text)
-    if not reports or "#bytes" in text:
-        reports += text_log.read_reports(file, text)
+    reports += text_log.read_reports(file, text)
     if not reports:
         raise ForeignFileError(file, "no perftest banner, table or error message in it")
     return reports

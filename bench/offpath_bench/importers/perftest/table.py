@@ -44,7 +44,6 @@ def is_measurement(columns: tuple[str, ...]) -> bool:
 
 def parse_header(line: str) -> Header:
     """Raises `ValueError` for a column or a unit that perftest is not known to print."""
-    line = " ".join(line.split())
     columns, bandwidth_unit, position = [], None, 0
     while found := _COLUMN.match(line, position):
         columns.append(column_name(found[1]))
@@ -74,7 +73,8 @@ def split_row(line: str) -> tuple[list[str], str]:
     return numbers, line[position:].strip()
 
 
-def is_cut_short(column: str, number: str) -> bool:
-    """Whether the last number of a file lacks decimals that perftest always prints."""
+def is_cut_short(columns: tuple[str, ...], numbers: list[str]) -> bool:
+    """Whether a row's last number lacks decimals that perftest always prints."""
+    column, number = columns[: len(numbers)][-1], numbers[-1]
     decimals = 6 if column.startswith("msgrate") else 2
     return number[0].isdigit() and len(number.partition(".")[2]) < decimals

@@ -131,8 +131,8 @@ class _Log:
         # The per-direction tables leave out the headers of the per-port columns.
         too_many = len(numbers) > len(columns) and not self._direction
         if too_many or len(numbers) < len(columns) - ("cpu_util" in columns):
-            self._fail(report, f'a row does not fit its header: "{" ".join(line.split())[:80]}"')
-        elif ends_file and not rest and table.is_cut_short(columns[-1], numbers[-1]):
+            self._fail(report, f'a row does not fit its header: "{line[:80]}"')
+        elif ends_file and not rest and table.is_cut_short(columns, numbers):
             self._fail(report, "the log ends in the middle of a row")
         else:
             figures = dict(zip(columns, map(float, numbers), strict=False))
@@ -192,7 +192,7 @@ class _Log:
             moved_on = self._command or (self._paragraph and report and report.rows)
             if report is None or moved_on or (report.closed and not prose.is_late_error(line)):
                 report = self._begin()
-            self._fail(report, " ".join(line.split()))
+            self._fail(report, line)
             return
         if prose.is_chatter(line):
             return

@@ -48,8 +48,8 @@ class Numerals:
             return next(iter(self._marks_in_use))
         if whole and not unit and not digits.endswith("000"):
             return "." if "," in digits else ","
-        # Where the comma is the decimal mark, files are separated by semicolons.
-        if "." in digits and self._separator != ";" and not self._marks_in_use:
+        # Where the comma is the decimal mark, it is never the separator.
+        if "." in digits and self._separator == "," and not self._marks_in_use:
             return "."
         thousands, fraction = re.sub("[.,]", "", digits), digits.replace(",", ".")
         raise ValueError(

@@ -106,7 +106,7 @@ class Sheet:
 
     def _is_remark(self, filled: list[str]) -> bool:
         """A comment, a subtitle or a footer, as opposed to a row with most cells missing."""
-        if filled[0].startswith("#") and (len(filled) < len(REQUIRED) or " " in filled[0]):
+        if filled[0].startswith("#") and (len(filled) < len(REQUIRED) or filled[0][1:2] == " "):
             return True
         separators = max(map(filled[0].count, _SEPARATORS))
         return len(filled) == 1 and " " in filled[0] and separators < len(REQUIRED)
@@ -114,7 +114,8 @@ class Sheet:
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line and its cells, which may be fewer than the header's."""
         width, last_line = len(self.names), self._text.count("\n")
-        widths_met: set[int] = set()
+        # The first line that has each number of cells.
+        widths_met: dict[int, int] = {}
         for line, cells in self._records():
             filled = list(filter(None, cells))
             if cells == self.names or all(map(_RULE.fullmatch, filled)):
@@ -122,15 +123,17 @@ class Sheet:
             if self._is_remark(filled):
                 self.remark_lines.add(line)
                 continue
-            if any(cells[width:]):
+            cut_off = line == last_line and not self._ends_in_newline and len(cells) < width
+            if cut_off and widths_met.keys() == {width}:
+                raise UnreadableError(self.file, "the file ends in the middle of this row", line)
+            widths_met.setdefault(len(cells), line)
+            widest = max(widths_met)
+            # A split number may push out only an empty cell, so spare ones must be in every row.
+            if any(cells[width:]) or (widest > width and len(widths_met) > 1):
                 raise UnreadableError(
                     self.file,
-                    f"{len(cells)} cells under {width} headings. Put quotes around a cell that "
+                    f"{widest} cells under {width} headings. Put quotes around a cell that "
                     f'holds a "{self.separator}".',
-                    line,
+                    widths_met[widest],
                 )
-            cut_off = line == last_line and not self._ends_in_newline and len(cells) < width
-            if cut_off and widths_met == {width}:
-                raise UnreadableError(self.file, "the file ends in the middle of this row", line)
-            widths_met.add(len(cells))
             yield line, cells
