@@ -14,6 +14,10 @@ add_library(offpath::offpath ALIAS offpath)
 set_target_properties(offpath PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(offpath PUBLIC cxx_std_20)
 target_compile_options(offpath PRIVATE -fno-semantic-interposition)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  # Prefetching for a write; processors that lack it do nothing.
+  target_compile_options(offpath PRIVATE -mprfchw)
+endif()
 target_include_directories(offpath
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>

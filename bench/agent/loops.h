@@ -44,26 +44,25 @@ class Window {
   std::uint64_t finished_before_ = 0;
 };
 
-/// One clock read per round trip: the end of one request is the start of the next, and each is
-/// recorded while the next is under way.
+/// A sample runs from one post to the next, which follows at once when a request has finished. So
+/// it spans a whole round trip, while the clock is read and recorded with a request under way.
 template <class Requests>
 void measure_latency(Requests& requests, const Point& point, Nanos origin, Measurement& result) {
   Window window(point, origin, result);
   std::uint64_t finished = 0;
-  Nanos start = now();
-  Nanos unrecorded = 0;
-  do {
+  std::size_t arrived = 0;
+  for (Nanos start = 0;;) {
     while (!requests.ready()) requests.reap([](Nanos) {});
     requests.issue(0);
-    if (unrecorded != 0) result.latencies.record(unrecorded);
-    std::size_t arrived = 0;
-    while (arrived == 0 && requests.in_flight() > 0) arrived = requests.reap([](Nanos) {});
-    const Nanos end = now();
-    unrecorded = arrived > 0 && window.is_open() ? end - start : 0;
+    const Nanos time = now();
+    if (arrived > 0 && window.is_open()) result.latencies.record(time - start);
     finished += arrived;
-    start = end;
-  } while (window.advance(start, finished));
-  if (unrecorded != 0) result.latencies.record(unrecorded);
+    if (!window.advance(time, finished)) return;
+    start = time;
+    do {
+      arrived = requests.reap([](Nanos) {});
+    } while (arrived == 0 && requests.in_flight() > 0);
+  }
 }
 
 /// Reading the clock for every op would set the pace, so it is read about every 20 us. Each of
@@ -80,7 +79,7 @@ void measure_throughput(Requests& requests, const Point& point, Nanos origin, Me
   // Counts down through 0, which wraps to "never" until the next tick.
   std::uint64_t batches_until_sample = 0;
   for (;;) {
-    while (requests.ready()) requests.issue(batches_until_sample-- == 0 ? now() : 0);
+    requests.fill([&] { return batches_until_sample-- == 0 ? now() : 0; });
     Nanos time = 0;
     finished += requests.reap([&](Nanos stamp) {
       if (time == 0) time = now();

@@ -26,6 +26,7 @@ class Requests {
         depth_(point.depth),
         patience_(point.patience),
         lossy_(Answered && point.lossy),
+        one_sided_(!remote.empty()),
         walk_(point.size, point.range),
         waiter_(point.spin),
         flows_(lane.connections()),
@@ -35,6 +36,7 @@ class Requests {
     for (std::size_t peer = 0; peer < flows_.size(); ++peer) {
       Flow& flow = flows_[peer];
       flow.ops.assign(cycle, model);
+      flow.next = flow.ops.data();
       if (Answered) flow.stamps.resize(std::bit_ceil(depth_));
       if (!remote.empty()) flow.base = remote[peer].address;
       for (std::size_t i = 0; i < cycle; ++i) {
@@ -65,6 +67,17 @@ class Requests {
     pass_turn();
   }
 
+  /// Issues all the batches that there is room for, and gives each the result of `stamp()`.
+  template <class Stamp>
+  void fill(Stamp&& stamp) noexcept {
+    for (Flow& flow : flows_) {
+      if (!flow.unposted.empty()) continue;
+      const std::uint64_t last_start = flow.finished + depth_ - batch_;
+      while (flow.issued <= last_start && post(flow, stage(flow, batch_, stamp()))) {
+      }
+    }
+  }
+
   /// Polls once, calls `timed(stamp)` for each stamped request that has finished, and returns how
   /// many have finished in all. Throws if one failed, or if none has for too long.
   template <class Timed>
@@ -77,21 +90,8 @@ class Requests {
       return 0;
     }
     waiter_.busy();
-    std::size_t finished = Answered ? 0 : count;
-    for (const Completion& completion : std::span(completions_.data(), count)) {
-      if (completion.status != Status::ok) fail_on(completion);
-      if constexpr (Answered) {
-        if (completion.event == Event::receive) {
-          finished += take_answer(completion, timed);
-        } else {
-          --uncompleted_sends_;
-        }
-      } else {
-        ++flows_[completion.peer].finished;
-        if (completion.tag != 0) timed(static_cast<Nanos>(completion.tag));
-      }
-    }
-    return finished;
+    const std::span<const Completion> completions(completions_.data(), count);
+    return Answered ? count_answers(completions, timed) : count_ops(completions, timed);
   }
 
   [[nodiscard]] std::uint64_t in_flight() const noexcept {
@@ -133,7 +133,7 @@ class Requests {
     std::uint64_t issued = 0;
     std::uint64_t finished = 0;
     std::uint64_t base = 0;
-    std::size_t next = 0;
+    Op* next = nullptr;
     /// Issued, but the transport had no room yet.
     std::span<const Op> unposted;
     /// Used in turn. Their number is a multiple of the batch and of the signalling interval.
@@ -147,9 +147,9 @@ class Requests {
   }
 
   std::span<Op> stage(Flow& flow, std::size_t count, Nanos stamp) noexcept {
-    const std::span<Op> ops(&flow.ops[flow.next], count);
+    const std::span<Op> ops(flow.next, count);
     flow.next += count;
-    if (flow.next == flow.ops.size()) flow.next = 0;
+    if (flow.next == std::to_address(flow.ops.end())) [[unlikely]] flow.next = flow.ops.data();
     if constexpr (Answered) {
       for (Op& op : ops) {
         flow.stamps[flow.issued & (flow.stamps.size() - 1)] = stamp;
@@ -157,24 +157,27 @@ class Requests {
       }
       uncompleted_sends_ += count;
     } else {
-      // Copies, which the compiler can keep in registers.
-      AddressWalk walk = walk_;
-      const std::uint64_t base = flow.base;
-      for (Op& op : ops) {
-        op.tag = static_cast<std::uint64_t>(stamp);
-        op.remote_address = base + walk.next();
-      }
-      walk_ = walk;
       flow.issued += count;
+      for (Op& op : ops) op.tag = static_cast<std::uint64_t>(stamp);
+      if (one_sided_) address(ops, flow.base);
     }
     return ops;
   }
 
-  void post(Flow& flow, std::span<const Op> ops) noexcept {
+  void address(std::span<Op> ops, std::uint64_t base) noexcept {
+    // A copy, which the compiler can keep in registers.
+    AddressWalk walk = walk_;
+    for (Op& op : ops) op.remote_address = base + walk.next();
+    walk_ = walk;
+  }
+
+  /// False if some must wait.
+  bool post(Flow& flow, std::span<const Op> ops) noexcept {
     const std::size_t posted = endpoint_.post(ops);
-    if (posted == ops.size()) return;
+    if (posted == ops.size()) [[likely]] return true;
     flow.unposted = ops.subspan(posted);
     ++stalled_flows_;
+    return false;
   }
 
   void post_leftovers() noexcept {
@@ -182,6 +185,36 @@ class Requests {
     for (Flow& flow : flows_) {
       if (!flow.unposted.empty()) post(flow, std::exchange(flow.unposted, {}));
     }
+  }
+
+  template <class Timed>
+  std::size_t count_ops(std::span<const Completion> completions, Timed& timed) {
+    // Counted in runs of one peer, which keeps stores out of the loop.
+    const Completion* run = completions.data();
+    for (const Completion& completion : completions) {
+      if (completion.status != Status::ok) fail_on(completion);
+      if (completion.tag != 0) [[unlikely]] timed(static_cast<Nanos>(completion.tag));
+      if (completion.peer != run->peer) [[unlikely]] {
+        flows_[run->peer].finished += &completion - run;
+        run = &completion;
+      }
+    }
+    flows_[run->peer].finished += std::to_address(completions.end()) - run;
+    return completions.size();
+  }
+
+  template <class Timed>
+  std::size_t count_answers(std::span<const Completion> completions, Timed& timed) {
+    std::size_t finished = 0;
+    for (const Completion& completion : completions) {
+      if (completion.status != Status::ok) fail_on(completion);
+      if (completion.event == Event::receive) {
+        finished += take_answer(completion, timed);
+      } else {
+        --uncompleted_sends_;
+      }
+    }
+    return finished;
   }
 
   template <class Timed>
@@ -220,6 +253,7 @@ class Requests {
   std::uint32_t depth_;
   Nanos patience_;
   bool lossy_;
+  bool one_sided_;
   AddressWalk walk_;
   Waiter waiter_;
   std::vector<Flow> flows_;

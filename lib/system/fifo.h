@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
+#include <span>
 #include <vector>
 
 namespace offpath {
@@ -29,7 +31,18 @@ class Fifo {
   void push(const T& item) noexcept { items_[tail_++ & mask_] = item; }
   T pop() noexcept { return items_[head_++ & mask_]; }
 
+  /// The first items, and the first free places, as far as they lie side by side. A loop over
+  /// these keeps its place in a register, and then calls `mark_popped` or `mark_pushed` once.
+  std::span<T> front_run() noexcept { return run(head_, size()); }
+  std::span<T> free_run() noexcept { return run(tail_, room()); }
+  void mark_popped(std::size_t count) noexcept { head_ += count; }
+  void mark_pushed(std::size_t count) noexcept { tail_ += count; }
+
  private:
+  std::span<T> run(std::size_t from, std::size_t count) noexcept {
+    return {&items_[from & mask_], std::min(count, mask_ + 1 - (from & mask_))};
+  }
+
   std::vector<T> items_;
   std::size_t mask_;
   std::size_t capacity_;

@@ -55,6 +55,10 @@ void visit_source(const Segment& first, std::span<const Segment> rest, std::size
 
 inline void copy_source(std::byte* to, const Op& op, std::size_t skip,
                         std::size_t length) noexcept {
+  if (op.gather.empty() && length > 0) {
+    std::memcpy(to, op.local.data + skip, length);
+    return;
+  }
   visit_source(op.local, op.gather, skip, length, [&](const std::byte* data, std::size_t piece) {
     std::memcpy(to, data, piece);
     to += piece;

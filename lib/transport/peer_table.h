@@ -69,6 +69,8 @@ class PeerTable {
   /// In any state; null if the id was never used.
   [[nodiscard]] Connection* at(PeerId peer) const noexcept { return slots_[peer].connection.get(); }
 
+  [[nodiscard]] std::span<const PeerId> connected() const noexcept { return connected_; }
+
   /// Calls `visit(id, connection)`, which may close that one connection. Each call starts one
   /// further on, so that no peer is always first to scarce receive buffers.
   template <class Visit>

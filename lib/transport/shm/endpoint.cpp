@@ -17,6 +17,7 @@ namespace offpath::shm {
 namespace {
 
 constexpr Nanos kLivenessInterval = 50 * kMillisecond;
+constexpr Nanos kKeepBack = kMicrosecond;
 constexpr unsigned kPollsPerClockRead = 64;
 
 struct Address {
@@ -43,6 +44,9 @@ struct Import {
 struct Connection {
   RingReader reader;
   RingWriter writer;
+  /// See `read_short_messages`.
+  Nanos keep_back_until = 0;
+  std::uint32_t written_at_last_read = 0;
   /// A send that is only partly in the ring. Later ops wait for it.
   std::optional<Op> sending;
   std::size_t sent_bytes = 0;
@@ -73,6 +77,27 @@ struct Connection {
 
   [[nodiscard]] bool peer_has_left() const noexcept {
     return flock(outbox.file.get(), LOCK_SH | LOCK_NB) == 0;
+  }
+
+  /// A reader that has caught up with a one-way stream keeps back for a moment: each look at the
+  /// next slot would take its cache line from the writer. One that also sends never does.
+  std::size_t read_short_messages(PeerId peer, std::span<const Receive> receives,
+                                  std::span<Completion> done) noexcept {
+    if (receiving) return 0;
+    const bool one_way = std::exchange(written_at_last_read, writer.chunks()) == writer.chunks();
+    if (!one_way) writer.prepare_answer();
+    const std::size_t count = reader.read_short_messages(peer, receives, done);
+    if (one_way && count > 1 && count < std::min(receives.size(), done.size())) {
+      keep_back_until = now() + kKeepBack;
+    }
+    return count;
+  }
+
+  bool is_keeping_back() noexcept {
+    if (keep_back_until == 0) return false;
+    if (writer.chunks() == written_at_last_read && now() < keep_back_until) return true;
+    keep_back_until = 0;
+    return false;
   }
 
   /// Puts as much of the message in the ring as fits, and says whether that was all.
@@ -174,9 +199,9 @@ class ShmEndpoint final : public Endpoint {
   }
 
   std::size_t post(std::span<const Op> ops) noexcept override {
-    std::size_t posted = 0;
-    while (posted < ops.size() && queues_.has_op_room() && start(ops[posted])) ++posted;
-    return posted;
+    if (ops.empty()) return 0;
+    const std::size_t posted = post_short_sends(ops);
+    return posted == ops.size() ? posted : posted + post_any(ops.subspan(posted));
   }
 
   std::size_t post_receives(std::span<const Receive> receives) noexcept override {
@@ -184,8 +209,46 @@ class ShmEndpoint final : public Endpoint {
   }
 
   std::size_t poll(std::span<Completion> out) noexcept override {
-    const bool check_liveness = ++polls_ % kPollsPerClockRead == 0 && liveness_is_due();
+    std::size_t count = queues_.drain(out, peers_);
+    // Messages may skip the completion queue only while that cannot reorder them.
+    if (queues_.has_completions()) return count;
+    bool needs_more = ++polls_ % kPollsPerClockRead == 0;
     peers_.for_each_connected([&](PeerId peer, Connection& connection) {
+      if (!connection.is_keeping_back() && connection.reader.has_chunk()) {
+        const std::size_t read =
+            connection.read_short_messages(peer, queues_.next_receives(), out.subspan(count));
+        queues_.hand_over_receives(read);
+        count += read;
+        needs_more |= read == 0;
+      }
+      needs_more |= connection.sending.has_value();
+    });
+    return needs_more ? count + poll_any(out.subspan(count)) : count;
+  }
+
+ private:
+  std::size_t post_short_sends(std::span<const Op> ops) noexcept {
+    const PeerId peer = ops.front().peer;
+    Connection* connection = peers_.find(peer);
+    if (connection == nullptr || connection->sending) return 0;
+    const std::size_t count =
+        connection->writer.write_short_sends(peer, ops, queues_.room_for_finished_ops());
+    queues_.add_finished_ops(count);
+    return count;
+  }
+
+  /// These two are the general case, kept out of line so that the short one stays short.
+  [[gnu::noinline]] std::size_t post_any(std::span<const Op> ops) noexcept {
+    std::size_t posted = 0;
+    while (posted < ops.size() && queues_.has_op_room() && start(ops[posted])) ++posted;
+    return posted;
+  }
+
+  [[gnu::noinline]] std::size_t poll_any(std::span<Completion> out) noexcept {
+    const bool check_liveness = polls_ % kPollsPerClockRead == 0 && liveness_is_due();
+    for (std::size_t i = peers_.connected().size(); i-- > 0;) {
+      const PeerId peer = peers_.connected()[i];
+      Connection& connection = *peers_.at(peer);
       if (connection.sending && connection.write_message(*connection.sending)) {
         queues_.finish_op(peer, connection.sending->tag, Status::ok);
         connection.sending.reset();
@@ -194,11 +257,10 @@ class ShmEndpoint final : public Endpoint {
       const bool left = check_liveness && connection.peer_has_left();
       const Status status = read_messages(peer, connection, left ? kSlots : out.size());
       if (status != Status::ok || left) close(peer, left ? Status::peer_lost : status);
-    });
+    }
     return queues_.drain(out, peers_);
   }
 
- private:
   bool start(const Op& op) noexcept {
     Connection* connection = peers_.find(op.peer);
     if (connection != nullptr && connection->sending) return false;

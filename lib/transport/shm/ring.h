@@ -10,7 +10,9 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
+#include "offpath/transport.h"
 #include "system/alignment.h"
 
 namespace offpath::shm {
@@ -20,6 +22,7 @@ inline constexpr std::uint32_t kSlotPayload = 48;
 inline constexpr std::uint32_t kBulkBytes = 256U << 10U;
 /// Small enough that the reader copies one chunk out while the writer copies the next in.
 inline constexpr std::uint32_t kMaxChunk = 32U << 10U;
+inline constexpr std::uint32_t kPrefetchAhead = 8;
 
 struct ChunkHeader {
   std::uint32_t message_length;
@@ -44,6 +47,25 @@ struct Ring {
 static_assert(sizeof(Ring) == (2 + kSlots) * kCacheLine + kBulkBytes + kMaxChunk);
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
+/// Copies up to `kSlotPayload` bytes, as overlapping moves of fixed sizes that need no call.
+inline void copy_short(std::byte* to, const std::byte* from, std::size_t length) noexcept {
+  const auto move_ends = [&]<std::size_t Width>() {
+    std::memcpy(to, from, Width);
+    std::memcpy(to + length - Width, from + length - Width, Width);
+  };
+  if (length == 8) {
+    std::memcpy(to, from, 8);
+  } else if (length >= 32) {
+    move_ends.operator()<32>();
+  } else if (length >= 16) {
+    move_ends.operator()<16>();
+  } else if (length >= 8) {
+    move_ends.operator()<8>();
+  } else {
+    for (std::size_t i = 0; i < length; ++i) to[i] = from[i];
+  }
+}
+
 /// How far one side has come. Both counts wrap.
 struct Position {
   std::uint32_t slots = 0;
@@ -66,6 +88,16 @@ class RingWriter {
  public:
   explicit RingWriter(Ring* ring = nullptr) noexcept : ring_(ring) {}
 
+  /// How many it has published. The count wraps.
+  [[nodiscard]] std::uint32_t chunks() const noexcept { return next_.slots; }
+
+  /// Starts to take the next slot's cache line from the reader, which hides the time spent on
+  /// making the answer.
+  void prepare_answer() noexcept {
+    __builtin_prefetch(&next_.slot(*ring_), 1);
+    answering_ = true;
+  }
+
   /// Where to put a chunk of up to `kMaxChunk` bytes, or null if the ring is full.
   std::byte* claim(std::uint32_t length) noexcept {
     if (!fits(length)) {
@@ -82,6 +114,37 @@ class RingWriter {
     slot.sequence.store(next_.slots, std::memory_order_release);
   }
 
+  /// Writes the leading ops that send one slot's worth to `peer`, with a completion for each in
+  /// `done`, and returns how many.
+  std::size_t write_short_sends(PeerId peer, std::span<const Op> ops,
+                                std::span<Completion> done) noexcept {
+    Ring::Slot* const slots = ring_->slots.data();
+    // In a conversation the reader would miss on a slot taken early, before it could answer.
+    const bool streaming = !std::exchange(answering_, false);
+    std::uint32_t next = next_.slots;
+    const std::size_t room = kSlots - (next - consumed_.slots);
+    const std::size_t limit = std::min(std::min(ops.size(), done.size()), room);
+    std::size_t count = 0;
+    for (; count < limit; ++count) {
+      const Op& op = ops[count];
+      const std::uint32_t length = op.local.length;
+      if (op.code != OpCode::send || op.peer != peer || length > kSlotPayload ||
+          !op.gather.empty()) {
+        break;
+      }
+      Ring::Slot& slot = slots[next % kSlots];
+      const std::uint64_t tag = op.tag;
+      const std::uint32_t immediate = op.immediate;
+      copy_short(slot.payload.data(), op.local.data, length);
+      slot.header = {length, immediate, length};
+      slot.sequence.store(++next, std::memory_order_release);
+      done[count] = {tag, 0, 0, peer, Event::op, Status::ok};
+      if (streaming) __builtin_prefetch(&slots[(next + kPrefetchAhead) % kSlots], 1);
+    }
+    next_.slots = next;
+    return count;
+  }
+
  private:
   [[nodiscard]] bool fits(std::uint32_t length) const noexcept {
     return next_.slots - consumed_.slots < kSlots &&
@@ -91,17 +154,21 @@ class RingWriter {
   Ring* ring_;
   Position next_;
   Position consumed_;
+  bool answering_ = false;
 };
 
 class RingReader {
  public:
   explicit RingReader(Ring* ring = nullptr) noexcept : ring_(ring) {}
 
+  [[nodiscard]] bool has_chunk() const noexcept {
+    return next_.slot(*ring_).sequence.load(std::memory_order_acquire) == next_.slots + 1;
+  }
+
   /// Copies out the next chunk's header, which is the peer's word and must be checked.
   bool peek(ChunkHeader& header) const noexcept {
-    const Ring::Slot& slot = next_.slot(*ring_);
-    if (slot.sequence.load(std::memory_order_acquire) != next_.slots + 1) return false;
-    header = slot.header;
+    if (!has_chunk()) return false;
+    header = next_.slot(*ring_).header;
     return true;
   }
 
@@ -109,15 +176,44 @@ class RingReader {
   void take(std::byte* to, std::uint32_t length) noexcept {
     if (length > 0) std::memcpy(to, next_.payload(*ring_, length), length);
     next_.advance(length);
-    // Telling the writer costs a cache miss, so it is done in strides. What is held back is too
-    // little to keep the writer from claiming a whole chunk.
+    tell_writer();
+  }
+
+  /// Delivers the leading one-slot messages to `receives`, with a completion for each in `done`,
+  /// and returns how many. The last message must have been taken whole.
+  std::size_t read_short_messages(PeerId peer, std::span<const Receive> receives,
+                                  std::span<Completion> done) noexcept {
+    const Ring::Slot* const slots = ring_->slots.data();
+    std::uint32_t next = next_.slots;
+    const std::size_t limit = std::min(receives.size(), done.size());
+    std::size_t count = 0;
+    for (; count < limit; ++count, ++next) {
+      const Ring::Slot& slot = slots[next % kSlots];
+      if (slot.sequence.load(std::memory_order_acquire) != next + 1) break;
+      const ChunkHeader header = slot.header;
+      const Receive receive = receives[count];
+      if (header.length != header.message_length ||
+          header.length > std::min(kSlotPayload, receive.buffer.length)) {
+        break;
+      }
+      copy_short(receive.buffer.data, slot.payload.data(), header.length);
+      done[count] = {receive.tag, header.length, header.immediate, peer, Event::receive, Status::ok};
+    }
+    next_.slots = next;
+    tell_writer();
+    return count;
+  }
+
+ private:
+  /// That costs a cache miss, so it is done in strides. What is held back is too little to keep
+  /// the writer from claiming a whole chunk.
+  void tell_writer() noexcept {
     if (next_.slots - told_.slots >= kSlots / 8 || next_.bulk - told_.bulk >= kMaxChunk) {
       told_ = next_;
       ring_->consumed.store(std::bit_cast<std::uint64_t>(next_), std::memory_order_release);
     }
   }
 
- private:
   Ring* ring_;
   Position next_;
   Position told_;

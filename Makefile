@@ -1,0 +1,108 @@
+# make run [SUITE=name|file] [TESTBED=name|file] [ARGS=flags]; "make help" lists the rest.
+# With LIST=1 a target only prints the system packages that it would install.
+
+PYTHON ?= python3
+BIN := .venv/bin
+OFFPATH := $(BIN)/offpath
+PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -C wheel.cmake=false -e
+CPP_FILES = $(shell find lib bench tests examples -name '*.h' -o -name '*.cpp')
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help run build test test-core lint format lab plots peers clean
+.PHONY: packages agent cpp-tests
+
+help:
+	@echo 'make run        set up, measure this machine (or TESTBED=file), write a plan and a report'
+	@echo 'make build      build everything; the command is $(OFFPATH)'
+	@echo 'make test       every test; test-core leaves out the lab and packaging'
+	@echo 'make lint       ruff, mypy, clang-format and clang-tidy; format applies the formatters'
+	@echo 'make lab        measure two Soft-RoCE guests'
+	@echo 'make plots      redraw everything in results/'
+	@echo 'make peers      compare with UCX, sockperf, iperf3 and perftest'
+	@echo 'LIST=1          only print the system packages that a target would install'
+
+run build: PACKAGES := python core
+test-core: PACKAGES := python core test
+test: PACKAGES := python core test lab
+lint format: PACKAGES := python core test lint
+lab: PACKAGES := python core lab
+peers: PACKAGES := python core lab peers
+
+ifdef LIST
+
+run build test test-core lint format lab peers:
+	@scripts/install-packages --list $(PACKAGES)
+plots: ;
+
+else
+
+run: packages agent
+	@$(OFFPATH) run $(if $(SUITE),"$(SUITE)") $(if $(TESTBED),--testbed "$(TESTBED)") $(ARGS)
+
+lab: packages agent
+	@$(OFFPATH) run "$(or $(SUITE),smoke)" --testbed lab $(ARGS)
+
+build: packages agent
+
+plots: .venv/.core
+	@status=0; for run in results/*/run.json results/*/*/run.json; do \
+	  [ ! -f "$$run" ] || $(OFFPATH) plot "$${run%/*}" $(ARGS) || status=1; done; exit $$status
+
+peers: packages agent
+	@PYTHONPATH=bench $(BIN)/python -m peers $(ARGS)
+
+test: packages agent .venv/.test cpp-tests
+	$(BIN)/pytest $(ARGS)
+
+test-core: packages agent .venv/.test cpp-tests
+	$(BIN)/pytest -m 'not lab and not packaging' $(ARGS)
+
+lint: packages .venv/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@clang-format --dry-run --Werror $(CPP_FILES)
+	@$(call configure,lint,-DOFFPATH_TESTS=ON)
+	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p build/lint
+
+format: packages .venv/.lint
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	@clang-format -i $(CPP_FILES)
+
+endif
+
+clean:
+	rm -rf build .venv
+
+packages:
+	@scripts/install-packages $(PACKAGES)
+
+.venv/.core: pyproject.toml
+	@echo 'Installing the Python packages into .venv' >&2
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check 'pip>=23.1'
+	@$(PIP_INSTALL) .
+	@touch $@
+
+.venv/.test .venv/.lint: .venv/.%: .venv/.core
+	@$(PIP_INSTALL) '.[$*]'
+	@touch $@
+
+configure = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) >/dev/null
+
+agent: .venv/.core
+	@$(call configure,core)
+	@cmake --build build/core >&2
+	@cmake --install build/core --component agent --prefix .venv >/dev/null
+
+sanitized = $(call configure,$(1),-DOFFPATH_TESTS=ON -DOFFPATH_WERROR=ON -DOFFPATH_SANITIZE=$(2)) \
+  && cmake --build build/$(1) --target $(3) \
+  && ctest --test-dir build/$(1) --output-on-failure --no-tests=error $(4)
+
+cpp-tests:
+	@$(call sanitized,asan,address$(comma)undefined,unit-tests conformance-tests threaded-tests)
+	@$(call sanitized,tsan,thread,threaded-tests,-R threaded)
+
+comma := ,

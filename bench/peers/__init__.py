@@ -1,0 +1,1 @@
+"""offpath beside its peers: `make peers`. It is not shipped."""

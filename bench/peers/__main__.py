@@ -1,0 +1,39 @@
+"""Prints the table of docs/performance.md. A missed target is reported, and is not a failure."""
+
+import argparse
+import sys
+
+from offpath.errors import OffpathError
+from peers import harness, perftest, sockets, ucx
+from peers.comparison import HEADER
+
+GROUPS = {
+    "shm": ucx.comparisons,
+    "tcp": sockets.comparisons,
+    "rdma": perftest.comparisons,
+    "harness": harness.comparisons,
+}
+
+
+def _print_row(cells: list[str]) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="peers", description=__doc__)
+    parser.add_argument("--only", action="append", choices=GROUPS)
+    parser.add_argument("--rounds", type=int, default=11, choices=range(2, 100), metavar="N")
+    options = parser.parse_args()
+    print("No SmartNIC takes part in any of these.\n")
+    _print_row(HEADER)
+    _print_row(["---"] * len(HEADER))
+    try:
+        for group in options.only or GROUPS:
+            for comparison in GROUPS[group]():
+                _print_row(comparison.run(options.rounds))
+    except OffpathError as error:
+        sys.exit(f"peers: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+/// What every transport must do, as `offpath/transport.h` says it.
+#pragma once
+
+#include "side.h"
+
+namespace offpath::test {
+
+/// From the command line.
+inline std::string transport_under_test;
+
+class Conformance : public testing::Test {
+ protected:
+  static constexpr std::size_t kDepth = 32;
+
+  static std::unique_ptr<Endpoint> open(std::size_t max_peers = 3) {
+    return open_endpoint(transport_under_test,
+                         {.max_peers = max_peers, .queue_depth = kDepth, .receive_depth = 256});
+  }
+
+  Conformance() { std::tie(to_far, to_near) = connect(near, far); }
+
+  bool until(const std::function<bool()>& done) { return poll_until({&near, &far}, done); }
+
+  /// Long enough for something that must not happen to show itself.
+  void linger() {
+    poll_until({&near, &far}, [] { return false; }, 100 * kMillisecond);
+  }
+
+  /// Posts them all from `near`, polling for room, and waits for their completions.
+  void run(std::span<const Op> ops) {
+    const std::size_t expected = near.ops.size() + ops.size();
+    ASSERT_TRUE(until([&] {
+      ops = ops.subspan(near.endpoint->post(ops));
+      return near.ops.size() >= expected;
+    }));
+    ASSERT_EQ(near.ops.size(), expected);
+  }
+
+  Status run(const Op& op) {
+    run({&op, 1});
+    return near.ops.empty() ? Status::local_error : near.ops.back().status;
+  }
+
+  [[nodiscard]] Op send(Segment payload, std::uint32_t immediate = 0) const {
+    return {.code = OpCode::send, .peer = to_far, .local = payload, .immediate = immediate};
+  }
+
+  /// Around every size at which some transport changes its ways, as far as this one goes.
+  [[nodiscard]] std::vector<std::size_t> sizes() const {
+    std::vector<std::size_t> all{1,   7,    8,    9,    16,   31,    32,    48,     49,     220,
+                                 221, 1024, 1025, 4096, 4097, 32768, 32769, 131073, 1048579};
+    std::erase_if(all, [&](std::size_t size) { return size > can.max_op_bytes; });
+    return all;
+  }
+
+  Side near{open()};
+  Side far{open()};
+  const Capabilities can = near.endpoint->capabilities();
+  PeerId to_far = 0;
+  PeerId to_near = 0;
+};
+
+}  // namespace offpath::test

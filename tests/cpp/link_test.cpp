@@ -1,0 +1,115 @@
+/// Both ends of a measurement in one process, each on its own threads.
+
+#include "agent/link.h"
+
+#include "side.h"
+
+namespace offpath::agent {
+namespace {
+
+using test::fails_with;
+
+constexpr std::size_t kThreads = 2;
+
+class LinkPair {
+ public:
+  explicit LinkPair(const char* transport, std::optional<Impairment> impairment = {})
+      : near_(options(transport, impairment)), far_(options(transport, {})) {
+    far_.complete(near_.accept(far_.offer()));
+  }
+
+  /// The target is told `served`, which a test may make differ from what is done.
+  std::vector<Measurement> measure(const Point& point, const Point& served) {
+    near_.prepare(point, {}, far_.start_serving(served, {}));
+    near_.start_measuring();
+    std::vector<Measurement> measurements = near_.finish_measuring();
+    std::vector<std::uint64_t> issued;
+    issued.reserve(measurements.size());
+    for (const Measurement& each : measurements) issued.push_back(each.issued);
+    far_.finish_serving(issued);
+    return measurements;
+  }
+
+ private:
+  static LinkOptions options(const char* transport, std::optional<Impairment> impairment) {
+    return {transport, {.max_peers = 2}, kThreads, 4096, {}, impairment};
+  }
+
+  Link near_;
+  Link far_;
+};
+
+Point point_of(OpCode op, Mode mode) {
+  const bool deep = mode != Mode::latency;
+  return {.op = op,
+          .mode = mode,
+          .size = op >= OpCode::cas ? 8U : 100U,
+          .reply_size = op == OpCode::send && mode != Mode::throughput ? 30U : 0U,
+          .depth = deep ? 12U : 1U,
+          .batch = deep ? 3U : 1U,
+          .range = 4096,
+          .rate_per_s = 3000,
+          .warmup = 2 * kMillisecond,
+          .duration = 10 * kMillisecond,
+          .patience = 60 * kSecond};
+}
+
+constexpr std::array kOps{OpCode::read, OpCode::write, OpCode::send, OpCode::cas, OpCode::faa};
+
+TEST(Link, RunsEveryOpInEveryModeOnOneSetOfConnections) {
+  for (const char* transport : {"shm", "tcp"}) {
+    LinkPair link(transport);
+    std::uint64_t seed = 0;
+    for (const OpCode op : kOps) {
+      for (const Mode mode : {Mode::latency, Mode::throughput, Mode::load}) {
+        SCOPED_TRACE(text("{} op {} mode {}", transport, int(op), int(mode)));
+        Point point = point_of(op, mode);
+        point.seed = seed += 100;
+        for (const Measurement& each : link.measure(point, point)) {
+          EXPECT_GT(each.window, 0);
+          EXPECT_LE(each.ops, each.issued);
+          if (mode == Mode::load) {
+            EXPECT_EQ(each.latencies.count() + each.unserved, 30);
+          } else if (mode == Mode::latency) {
+            EXPECT_EQ(each.latencies.count(), each.ops);
+            EXPECT_NEAR(each.latencies.mean() * static_cast<double>(each.ops), each.window, 1);
+          } else {
+            EXPECT_GT(each.ops, 0);
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST(Link, FailsAPointWhoseBytesAreNotTheExpectedOnes) {
+  for (const OpCode op : {OpCode::read, OpCode::write, OpCode::send, OpCode::cas}) {
+    for (const Mode mode : {Mode::latency, Mode::throughput}) {
+      const Point point = point_of(op, mode);
+      Point other = point;
+      other.seed += 1000;
+      EXPECT_THAT([&] { LinkPair("shm").measure(point, other); }, fails_with("not arrive intact"));
+    }
+  }
+}
+
+TEST(Link, FailsAPointWhoseOpsCompleteWithoutTakingEffect) {
+  for (const OpCode op : kOps) {
+    Point point = point_of(op, Mode::throughput);
+    point.patience = 200 * kMillisecond;
+    EXPECT_THROW(LinkPair("shm", Impairment{.loss = 1}).measure(point, point), Error) << int(op);
+  }
+}
+
+TEST(Link, CountsUnansweredSendsOnALossyTransport) {
+  Point point = point_of(OpCode::send, Mode::load);
+  point.lossy = true;
+  point.duration = 100 * kMillisecond;
+  for (const Measurement& each : LinkPair("shm", Impairment{.loss = 0.2}).measure(point, point)) {
+    EXPECT_GT(each.unanswered, 0);
+    EXPECT_LT(each.unanswered, each.issued);
+  }
+}
+
+}  // namespace
+}  // namespace offpath::agent
