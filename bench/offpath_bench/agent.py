@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from offpath.errors import OffpathError
+from offpath_bench.replies import flaw
 from offpath_bench.testbed import Node
 
 PROTOCOL = 1
@@ -68,6 +69,7 @@ class Agent:
         self.greeting: Message = {}
         self.last_heard = time.monotonic()
         self._replies: deque[Message] = deque()
+        self._unanswered: deque[str] = deque()
         self._unsent = bytearray()
         self._partial = bytearray()
         self._stderr = b""
@@ -102,10 +104,13 @@ class Agent:
                 f"{greeting.get('protocol')}, and this command speaks {PROTOCOL}. "
                 "Install the same release on every node.",
             )
+        if problem := flaw("greeting", greeting):
+            raise NodeError(self.node, "starting", problem)
         self.greeting = greeting
 
     def send(self, verb: str, **fields: Any) -> None:
         self.last_heard = time.monotonic()
+        self._unanswered.append(verb)
         self._write(json.dumps({"do": verb, **fields}).encode() + b"\n")
 
     def reply(self, phase: str, others: Sequence["Agent"] = (), expected_s: float = 0) -> Message:
@@ -118,6 +123,8 @@ class Agent:
                 other._require_alive(phase)
             raise NodeError(self.node, phase, str(message.get("error", "it answered nonsense")))
         result: Message = message["result"]
+        if problem := flaw(self._unanswered.popleft(), result):
+            raise NodeError(self.node, phase, problem)
         return result
 
     def call(self, phase: str, verb: str, **fields: Any) -> Message:

@@ -36,10 +36,11 @@ def _heading(column: str) -> str:
 
 def _distinguishing(rows: Sequence[Row]) -> list[str]:
     """The fewest leading columns that give each row with figures a different description."""
-    columns = [*_ALWAYS, *(c for c in _WHEN_THEY_DIFFER if len({r.get(c) for r in rows}) > 1)]
+    measured = [row for row in rows if row["status"] == "ok"]
+    differing = (c for c in _WHEN_THEY_DIFFER if len({r.get(c) for r in measured or rows}) > 1)
+    columns = [*_ALWAYS, *differing]
     if any(row.get("bidirectional") for row in rows):
         columns.append("bidirectional")
-    measured = [row for row in rows if row["status"] == "ok"]
     keys: list[object] = [tuple(map(row.get, columns)) for row in measured]
     for column in (*(each.column for each in PARAMETERS), "initiator", "target", "settings"):
         longer: list[object] = [(k, r.get(column)) for k, r in zip(keys, measured, strict=True)]
@@ -67,4 +68,5 @@ def print_points(rows: Sequence[Row]) -> None:
     print()
     for remark, number in footnotes.items():
         print(printable(f"[{number}] {remark}"))
-    print(printable(f"Latencies are full round trips. {provenance.notice_for_rows(rows)}"))
+    notice = provenance.notice_for_rows(rows)
+    print(printable(f"Latencies are full round trips. {notice}"), flush=True)

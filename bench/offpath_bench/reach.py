@@ -51,7 +51,8 @@ def default_transports(ends: Ends) -> list[str]:
 
 def device(transport: str, ends: Ends, opened: Sequence[str] = ("", "")) -> str:
     """The `device` word. `opened` has the model that each end's endpoint reported, if any."""
-    if transport == "shm" or (transport == "tcp" and _is_local(ends)):
+    one_machine = _is_local(ends) or all(node.guest for node, _ in ends)
+    if transport == "shm" or (transport == "tcp" and one_machine):
         return "loopback"
     models = {}
     for (node, greeting), model in zip(ends, opened, strict=True):

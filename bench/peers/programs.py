@@ -30,7 +30,9 @@ def output_of(*command: str | Path) -> str:
 def bench(metric: str, flags: str) -> float:
     """One figure of one repetition on client-host."""
     with tempfile.TemporaryDirectory() as out:
-        output_of(OFFPATH, "bench", "--path=client-host", "--repeat=1", "--out", out, *flags.split())
+        output_of(
+            OFFPATH, "bench", "--path=client-host", "--repeat=1", "--out", out, *flags.split()
+        )
         return float(Results(Path(out)).rows[0][metric] or "nan")
 
 

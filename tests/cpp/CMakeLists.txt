@@ -22,3 +22,7 @@ add_test(NAME unit COMMAND unit-tests)
 add_test(NAME threaded COMMAND threaded-tests)
 add_test(NAME conformance-shm COMMAND conformance-tests shm)
 add_test(NAME conformance-tcp COMMAND conformance-tests tcp)
+
+# Only so that clang-tidy knows its flags; the packaging tests build it as a user would.
+add_executable(remote_read EXCLUDE_FROM_ALL ../../examples/remote_read.cpp)
+target_link_libraries(remote_read PRIVATE offpath)

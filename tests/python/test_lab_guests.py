@@ -7,13 +7,13 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from command import eventually
 from offpath.errors import InputError, OffpathError
 from offpath_bench.lab import GUESTS, Lab, boot, kernel, qemu
 
@@ -33,13 +33,6 @@ def processes_naming(folder):
             if str(folder) in command:
                 found[int(process.name)] = command.split("\0")[0]
     return found
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 300
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
 
 
 @pytest.fixture

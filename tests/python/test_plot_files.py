@@ -16,7 +16,7 @@ from offpath_plot.legends import Renamer
 from offpath_plot.report import PlotOptions, write_report
 from synthetic import point, quick_suite, write_results
 
-NOTICE = "No SmartNIC took part: measured on processes on one machine."
+NOTICE = "No SmartNIC took part: measured on one machine, without a NIC."
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 _STAND_INS = {
-    "loopback": "processes on one machine",
+    "loopback": "one machine, without a NIC",
     "rxe": "Soft-RoCE",
     "model": "a timing model",
     "unknown": "an unidentified device",

@@ -1,0 +1,115 @@
+"""What an agent may say. Each message is checked against these before any of it is used."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
+
+from offpath.records import Histogram
+
+Blob = list[int]
+
+
+class _Nic(BaseModel):
+    name: str
+    addresses: list[str]
+    local_cpus: Annotated[str, Field(pattern=r"^[0-9,-]+$")] | None
+
+
+class _Port(_Nic):
+    model: str
+    state: str
+
+
+class _Machine(BaseModel):
+    hostname: str
+    boot_id: str | None
+    kernel: str
+    cpu_model: str | None
+    cpus: list[int]
+    cores: list[int]
+    rdma_devices: list[_Port]
+    interfaces: list[_Nic]
+
+
+class _Greeting(BaseModel):
+    offpath_agent: str
+    transports: list[str]
+    machine: _Machine
+
+
+class _Capabilities(BaseModel):
+    one_sided: bool
+    atomics: bool
+    lossy: bool
+    target_must_poll: bool
+    work_requests: bool
+    max_op_bytes: PositiveInt
+    inline_bytes: NonNegativeInt
+    device: str
+
+
+class _Opened(BaseModel):
+    capabilities: _Capabilities
+    blobs: list[list[Blob]]
+
+
+class _Serving(BaseModel):
+    regions: list[Blob]
+
+
+class _Prepared(BaseModel):
+    huge_pages: bool
+
+
+class _InitiatingThread(BaseModel):
+    ops: NonNegativeInt
+    window_ns: PositiveInt
+    cpu_ns: NonNegativeInt
+    unserved: NonNegativeInt
+    issued: PositiveInt
+    unanswered: NonNegativeInt
+
+
+class _Latencies(Histogram):
+    ns: list[NonNegativeInt]
+    counts: Annotated[list[PositiveInt], Field(min_length=1)]
+    mean_ns: Annotated[float, Field(ge=0)]
+    min_ns: NonNegativeInt
+    max_ns: NonNegativeInt
+
+
+class _Measured(BaseModel):
+    threads: Annotated[list[_InitiatingThread], Field(min_length=1)]
+    latencies: _Latencies | None = None
+
+
+class _ServingThread(BaseModel):
+    received: NonNegativeInt
+    cpu_ns: NonNegativeInt
+    elapsed_ns: PositiveInt
+
+
+class _Served(BaseModel):
+    threads: list[_ServingThread]
+
+
+#: By request. One that is not here has an empty result.
+_SHAPES: dict[str, type[BaseModel]] = {
+    "greeting": _Greeting,
+    "open": _Opened,
+    "serve": _Serving,
+    "prepare": _Prepared,
+    "collect": _Measured,
+    "verify": _Served,
+}
+
+
+def flaw(verb: str, result: dict[str, Any]) -> str | None:
+    """What is wrong with the result of that request, if anything."""
+    try:
+        if verb in _SHAPES:
+            _SHAPES[verb].model_validate(result, strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        return f"its agent answered nonsense: {'.'.join(map(str, first['loc']))}: {first['msg']}"
+    return None
