@@ -97,7 +97,8 @@ def test_a_changed_file_is_seen_once_the_guest_drops_its_cache(lab, tmp_path):
 
 
 @pytest.mark.lab
-def test_boot_attaches_to_a_running_lab_and_leaves_it_up(lab):
+def test_boot_attaches_to_a_running_lab_and_leaves_it_up(lab, monkeypatch):
+    monkeypatch.setenv("OFFPATH_LAB", str(lab.directory))
     with boot() as attached:
         assert attached == lab
     assert in_guest(lab, "client", "uname -n").stdout == "client\n"

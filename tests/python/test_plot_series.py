@@ -108,7 +108,7 @@ def test_names_say_what_differs(charts_of):
     charts = charts_of(point(ops_per_s=1, **{"op": "send", **each}) for each in differences)
     assert names(charts["rate-by-size_client-host"]) == [
         *("read, mtu=1024", "read, mtu=4096"),
-        *("send", "send, bidirectional", "send, answered"),
+        *("send", "send, answered", "send, bidirectional"),
     ]
 
 

@@ -219,7 +219,11 @@ class VerbsEndpoint final : public Endpoint {
     const auto known = peer_by_number_.find(entry.qp_num);
     const bool stale =
         known == peer_by_number_.end() || peers_.find(known->second, PeerState::free) != nullptr;
-    const Status status = stale ? Status::flushed : to_status(entry.status);
+    Status status = stale ? Status::flushed : to_status(entry.status);
+    // Soft-RoCE blames the receive request when a message does not fit it.
+    if (!stale && entry.status == IBV_WC_LOC_QP_OP_ERR && can_.device == "rxe") {
+      status = Status::too_long;
+    }
     *next = receives_.finish(entry, status);
     if (!stale) next->peer = known->second;
     if (!stale && status != Status::ok) close(known->second, status);
