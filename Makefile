@@ -64,12 +64,14 @@ lint: packages .venv/.lint
 	$(BIN)/mypy
 	@clang-format --dry-run --Werror $(CPP_FILES)
 	@$(call configure,lint,-DOFFPATH_TESTS=ON)
-	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p build/lint
+	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p build/lint \
+	  --extra-arg=-fno-caret-diagnostics
 
 format: packages .venv/.lint
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 	@clang-format -i $(CPP_FILES)
+	@$(BIN)/python scripts/write_reference.py >docs/reference.md
 
 endif
 

@@ -149,7 +149,8 @@ class Requests {
   std::span<Op> stage(Flow& flow, std::size_t count, Nanos stamp) noexcept {
     const std::span<Op> ops(flow.next, count);
     flow.next += count;
-    if (flow.next == std::to_address(flow.ops.end())) [[unlikely]] flow.next = flow.ops.data();
+    if (flow.next == std::to_address(flow.ops.end())) [[unlikely]]
+      flow.next = flow.ops.data();
     if constexpr (Answered) {
       for (Op& op : ops) {
         flow.stamps[flow.issued & (flow.stamps.size() - 1)] = stamp;
@@ -174,7 +175,8 @@ class Requests {
   /// False if some must wait.
   bool post(Flow& flow, std::span<const Op> ops) noexcept {
     const std::size_t posted = endpoint_.post(ops);
-    if (posted == ops.size()) [[likely]] return true;
+    if (posted == ops.size()) [[likely]]
+      return true;
     flow.unposted = ops.subspan(posted);
     ++stalled_flows_;
     return false;
@@ -193,7 +195,8 @@ class Requests {
     const Completion* run = completions.data();
     for (const Completion& completion : completions) {
       if (completion.status != Status::ok) fail_on(completion);
-      if (completion.tag != 0) [[unlikely]] timed(static_cast<Nanos>(completion.tag));
+      if (completion.tag != 0) [[unlikely]]
+        timed(static_cast<Nanos>(completion.tag));
       if (completion.peer != run->peer) [[unlikely]] {
         flows_[run->peer].finished += &completion - run;
         run = &completion;

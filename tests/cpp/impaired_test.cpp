@@ -9,7 +9,8 @@ Nanos time_of_test = 0;
 
 struct Impaired {
   explicit Impaired(const Impairment& impairment)
-      : near(impair(open_endpoint("shm"), impairment, 400, []() noexcept { return time_of_test; })) {
+      : near(
+            impair(open_endpoint("shm"), impairment, 400, []() noexcept { return time_of_test; })) {
     connect(near, far);
     far.receive(400, 1000);
   }

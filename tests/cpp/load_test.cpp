@@ -53,7 +53,7 @@ TEST(Arrivals, OfferTheRateWithinThePeriod) {
     const std::vector<Nanos> due = all_due(Arrivals(per_s, kSecond / 10, 2));
     EXPECT_EQ(due.size(), static_cast<std::size_t>(per_s / 10));
     EXPECT_TRUE(std::is_sorted(due.begin(), due.end()));
-    EXPECT_LE(due.back(), kSecond / 10 * 1.01);
+    EXPECT_LE(due.back(), kSecond * 0.101);
   }
   EXPECT_TRUE(all_due(Arrivals(1000, 0, 2)).empty());
 }
@@ -61,7 +61,8 @@ TEST(Arrivals, OfferTheRateWithinThePeriod) {
 TEST(Arrivals, HaveExponentialGapsThatFollowTheSeed) {
   const std::vector<Nanos> due = all_due(Arrivals(10'000, kSecond, 3));
   double longer_than_the_mean = 0;
-  for (std::size_t i = 1; i < due.size(); ++i) longer_than_the_mean += due[i] - due[i - 1] > 100'000;
+  for (std::size_t i = 1; i < due.size(); ++i)
+    longer_than_the_mean += due[i] - due[i - 1] > 100'000;
   EXPECT_NEAR(longer_than_the_mean / 10'000, std::exp(-1), 0.02);
   EXPECT_EQ(due, all_due(Arrivals(10'000, kSecond, 3)));
   EXPECT_NE(due, all_due(Arrivals(10'000, kSecond, 4)));

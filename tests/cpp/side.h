@@ -46,7 +46,9 @@ struct Side {
     std::array<Completion, 3> some;
     for (const Completion& each : std::span(some).first(endpoint->poll(some))) {
       EXPECT_TRUE(each.event != Event::op || each.length == 0);
-      (each.event == Event::op ? ops : each.event == Event::receive ? received : ends)
+      (each.event == Event::op        ? ops
+       : each.event == Event::receive ? received
+                                      : ends)
           .push_back(each);
     }
   }

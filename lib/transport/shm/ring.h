@@ -197,7 +197,8 @@ class RingReader {
         break;
       }
       copy_short(receive.buffer.data, slot.payload.data(), header.length);
-      done[count] = {receive.tag, header.length, header.immediate, peer, Event::receive, Status::ok};
+      done[count] = {receive.tag, header.length,  header.immediate,
+                     peer,        Event::receive, Status::ok};
     }
     next_.slots = next;
     tell_writer();

@@ -73,7 +73,8 @@ TEST_F(Conformance, ForeignBlobsAreRefusedAndCostNoId) {
   Blob other_version = offer;
   other_version[6] ^= std::byte{1};
   const Blob descriptor = far.region(64, kAllAccess).descriptor;
-  for (const Blob& blob : {Blob{}, Blob(offer.begin(), offer.end() - 1), other_version, descriptor}) {
+  for (const Blob& blob :
+       {Blob{}, Blob(offer.begin(), offer.end() - 1), other_version, descriptor}) {
     EXPECT_THAT([&] { near.endpoint->accept(blob); }, fails_with("same transport and release"));
   }
   EXPECT_THROW(near.endpoint->import_region(to_far, offer), Error);

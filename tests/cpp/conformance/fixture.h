@@ -23,7 +23,8 @@ class Conformance : public testing::Test {
 
   /// Long enough for something that must not happen to show itself.
   void linger() {
-    poll_until({&near, &far}, [] { return false; }, 100 * kMillisecond);
+    poll_until(
+        {&near, &far}, [] { return false; }, 100 * kMillisecond);
   }
 
   /// Posts them all from `near`, polling for room, and waits for their completions.

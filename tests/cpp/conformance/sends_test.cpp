@@ -1,8 +1,10 @@
 #include "conformance/fixture.h"
 
 #ifdef __SANITIZE_ADDRESS__
-// NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer's interface, which GCC has no header for.
-extern "C" int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void*, std::size_t),
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer's interface, which GCC has no header
+// for.
+extern "C" int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void*,
+                                                                  std::size_t),
                                                          void (*)(const volatile void*));
 #endif
 
@@ -142,10 +144,10 @@ TEST_F(Conformance, AnInvalidOpLeavesTheConnectionUnharmed) {
 #ifdef __SANITIZE_ADDRESS__
 TEST_F(Conformance, TheDataPathDoesNotAllocate) {
   static std::size_t allocations = 0;
-  ASSERT_NE(__sanitizer_install_malloc_and_free_hooks(
-                [](const volatile void*, std::size_t) { ++allocations; },
-                [](const volatile void*) {}),
-            0);
+  ASSERT_NE(
+      __sanitizer_install_malloc_and_free_hooks(
+          [](const volatile void*, std::size_t) { ++allocations; }, [](const volatile void*) {}),
+      0);
   const Region source = near.region(1000);
   const Receive receive{far.region(1000).segment(0, 1000), 0};
   ASSERT_GT(allocations, 0);
