@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -24,6 +25,22 @@ def _peak_probe(request: Request) -> Request:
     point = request.parameters
     dropped = ("load_share", "rate_per_s")
     return Request({k: v for k, v in point.items() if k not in dropped} | {"mode": "throughput"})
+
+
+def _side_by_side(requests: Sequence[Request]) -> list[Request]:
+    """Points that differ only in path and transport come together, since they will be compared."""
+    alike: dict[str, list[Request]] = defaultdict(list)
+    for request in requests:
+        anywhere = replace(request, asked=request.asked | {"path": None, "transport": None})
+        alike[anywhere.id].append(request)
+    return [request for group in alike.values() for request in group]
+
+
+def in_order(requests: Sequence[Request], repetition: int) -> Sequence[Request]:
+    """The order changes, or a slow spell that recurs could pass for a property of one path."""
+    if repetition == 0:
+        return requests
+    return _side_by_side(requests)[:: 1 if repetition % 2 else -1]
 
 
 class Sweeper:
@@ -52,7 +69,7 @@ class Sweeper:
         work = [
             (request, repetition)
             for repetition in range(repeat)
-            for request in requests
+            for request in in_order(requests, repetition)
             if (request.id, repetition) not in self._done and request.id not in self._settled
         ]
         with Progress(sum(_planned_ns(request) for request, _ in work), len(work)) as progress:

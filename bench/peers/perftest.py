@@ -4,9 +4,11 @@ import itertools
 import os
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from offpath.errors import OffpathError
 from offpath.results import Results
 from offpath.units import format_bandwidth, format_duration
 from offpath_bench.lab import Lab, boot
@@ -16,7 +18,7 @@ from peers.programs import OFFPATH, bench, client_output, output_of
 _ports = itertools.count(18515)
 
 
-def _perftest(lab: Lab, metric: str, command: str) -> float:
+def _perftest_once(lab: Lab, metric: str, command: str) -> float:
     port = next(_ports)
     server = [*command.split(), "-F", "-d", "rxe0", "-x", "1", "-p", str(port)]
     client = [*lab.launcher("client"), *server, lab.address("server")]
@@ -25,6 +27,14 @@ def _perftest(lab: Lab, metric: str, command: str) -> float:
         log.write_text(client_output(server, client, port, lab.launcher("server")))
         output_of(OFFPATH, "import", "perftest", log, "--out", out)
         return float(Results(out).rows[0][metric] or "nan")
+
+
+def _perftest(lab: Lab, metric: str, command: str) -> float:
+    """In an emulated guest perftest now and then prints a row without figures."""
+    for _ in range(3):
+        with suppress(OffpathError):
+            return _perftest_once(lab, metric, command)
+    return _perftest_once(lab, metric, command)
 
 
 def comparisons() -> Iterator[Comparison]:

@@ -74,7 +74,7 @@ class Chart:
         crowded = self.any_row(lambda row: row.get("oversubscribed"))
         remarks = {
             provenance.SHM_ONE_SIDED: self.any_row(row_values.is_local_copy),
-            "Bars: spread of the repetitions.": bars,
+            "Bars: smallest to largest repetition.": bars,
             "Hollow: oversubscribed (more pollers than cores).": crowded,
         }
         return [*(remark for remark, applies in remarks.items() if applies), *self.left_out]

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
+from offpath.results import Row
 from offpath_paths import row_values
 from offpath_plot.chart import Chart, Sample
 from offpath_plot.layout import Column
@@ -24,10 +25,12 @@ _MAX_MARKERS = 30
 _FOOTNOTE_SCALE = 0.76
 
 
-def spread_bar(value: float, spread: float) -> tuple[float, float]:
-    """Ends `spread * value` apart, at equal ratios to the value so that both stay positive."""
-    ratio = (spread + math.hypot(spread, 2)) / 2
-    return value / ratio, value * ratio
+def spread_bar(value: float, row: Row) -> tuple[float, float] | None:
+    """The smallest and the largest repetition, where `value` is their median."""
+    spread, below = row_values.spread(row), row.get("spread_below")
+    if not spread or not isinstance(below, int | float):
+        return None
+    return value * (1 - below), value * (1 - below + spread)
 
 
 def _line_style(look: Look) -> dict[str, Any]:
@@ -58,10 +61,9 @@ def _draw_lines(panel: Axes, chart: Chart, number: int, styles: Sequence[Look]) 
         ]
         _mark(panel, look, marked)
         extent += ys
-        spreads = [(s.x, y, spread) for s, y in marked if (spread := row_values.spread(s.row))]
-        if chart.panels[number].has_spread and spreads:
-            lows, highs = zip(*(spread_bar(y, spread) for _, y, spread in spreads), strict=True)
-            at = [x for x, _, _ in spreads]
+        bars = [(s.x, *ends) for s, y in marked if (ends := spread_bar(y, s.row))]
+        if chart.panels[number].has_spread and bars:
+            at, lows, highs = zip(*bars, strict=True)
             width = mpl.rcParams["lines.linewidth"] * 0.6
             panel.vlines(at, lows, highs, colors=[look.colour], linewidth=width)
             # One wild repetition may run off the plot rather than flatten every line.

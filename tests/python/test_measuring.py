@@ -59,6 +59,7 @@ def test_rows_have_the_fixed_columns_and_consistent_figures(run):
 def test_repetitions_are_interleaved_and_keep_their_histograms(run):
     records = [record for _, record in store.read_records(run[0])]
     assert [record.repetition for record in records] == [0] * 96 + [1] * 96
+    assert len({(r.parameters["path"], r.parameters["transport"]) for r in records[96:104]}) == 8
     for record in records:
         metrics = record.metrics
         if record.parameters["mode"] == "latency":

@@ -79,11 +79,9 @@ def test_users_text_is_drawn_as_typed(tmp_path):
     assert labels[0] in text and "$5 ^ $6" in text and "tcp _op" in text and inside
 
 
-@pytest.mark.parametrize("spread", [0.01, 0.5, 30])
-def test_a_bar_is_as_long_as_the_spread_and_stays_positive(spread):
-    low, high = drawing.spread_bar(100, spread)
-    assert 0 < low < 100 < high
-    assert high - low == pytest.approx(100 * spread)
+def test_a_bar_runs_from_the_smallest_repetition_to_the_largest(tmp_path):
+    (row,) = write_results(tmp_path, [point(p50_ns=1000, spread=2)]).rows
+    assert drawing.spread_bar(1000, row) == pytest.approx((500, 2500))
 
 
 def test_a_redraw_removes_its_own_stale_figures_and_nothing_else(results):

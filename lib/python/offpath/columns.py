@@ -185,9 +185,12 @@ DESCRIPTORS = {
     "repetitions": "How many were run. Each figure is their median.",
     "spread": "(Largest - smallest) / median over the repetitions, of p50_ns or, in "
     "throughput mode, of the rate.",
+    "spread_below": "The part of the spread that lies below the median.",
     "oversubscribed": "There were more pollers than cores, so they yielded instead of spinning.",
     "notes": "What to know before trusting the figures.",
 }
+
+SPREADS = ("spread", "spread_below")
 
 _FIXED = """kind path transport op mode size_bytes reply_bytes threads queue_pairs depth batch
 bidirectional timing mix label source device status p50_ns p99_ns mean_ns ops_per_s bytes_per_s"""

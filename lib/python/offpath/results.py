@@ -9,7 +9,7 @@ from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
 from offpath import store
-from offpath.columns import COLUMNS, METRICS, PARAMETERS, Value
+from offpath.columns import COLUMNS, METRICS, PARAMETERS, SPREADS, Value
 from offpath.provenance import is_smartnic
 from offpath.records import Histogram, Record
 
@@ -86,6 +86,7 @@ def _summarize(repetitions: list[_Repetition]) -> Row:
     headline = next((figures[name] for name in (*leading, "mean_ns") if name in figures), [])
     if len(headline) > 1 and median(headline) > 0:
         row["spread"] = round((max(headline) - min(headline)) / median(headline), 4)
+        row["spread_below"] = round(1 - min(headline) / median(headline), 4)
     known = [each.oversubscribed for each in repetitions if each.oversubscribed is not None]
     row["oversubscribed"] = any(known) if known else None
     row["notes"] = " ".join(dict.fromkeys(n for each in repetitions for n in each.notes)) or None
@@ -114,7 +115,7 @@ class Results:
         """`rows` as a table whose index is the row's number. Missing numbers are NaN."""
         import pandas as pd
 
-        numeric = [*METRICS, "spread", *(each.column for each in PARAMETERS if each.limits)]
+        numeric = [*METRICS, *SPREADS, *(each.column for each in PARAMETERS if each.limits)]
         table = pd.DataFrame(self.rows, columns=self.columns)
         table[numeric] = table[numeric].apply(pd.to_numeric, errors="coerce")
         return table

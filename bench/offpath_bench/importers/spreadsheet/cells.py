@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from offpath import units, words
-from offpath.columns import METRICS, PARAMETER_BY_COLUMN, Value, parse_count
+from offpath.columns import METRICS, PARAMETER_BY_COLUMN, SPREADS, Value, parse_count
 from offpath.text import read_cell
 from offpath_bench.importers.device_name import parse_device
 from offpath_bench.importers.spreadsheet.headings import Heading
@@ -70,7 +70,7 @@ def _quantity_parser(column: str) -> Callable[[str], float]:
         return units.parse_rate
     if column.endswith("_bytes"):
         return units.parse_size
-    is_real = column in METRICS or column in ("load_share", "spread")
+    is_real = column in METRICS or column in ("load_share", *SPREADS)
     return _parse_plain_number if is_real else _parse_positive_count
 
 

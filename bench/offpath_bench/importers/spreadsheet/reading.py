@@ -8,7 +8,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from offpath.columns import COLUMNS, METRICS, PARAMETER_BY_COLUMN
+from offpath.columns import COLUMNS, METRICS, PARAMETER_BY_COLUMN, SPREADS
 from offpath.records import Record, Run, fingerprint
 from offpath_bench.importers.input_file import UnreadableError, storable_name
 from offpath_bench.importers.spreadsheet.cells import cell_parser, holds_numbers
@@ -18,7 +18,7 @@ from offpath_bench.importers.spreadsheet.sheet import Sheet
 
 _DEFAULTS = {"kind": "transfer", "source": "imported", "device": "unknown", "status": "ok"}
 _DESCRIPTORS = (*_DEFAULTS, "mix", "label", "testbed", "initiator", "target")
-_KEPT_FIGURES = frozenset((*METRICS, "spread"))
+_KEPT_FIGURES = frozenset((*METRICS, *SPREADS))
 _RATES = ("ops_per_s", "bytes_per_s")
 _RATE_TOLERANCE = 0.05
 
