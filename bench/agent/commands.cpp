@@ -85,6 +85,7 @@ json describe(const std::vector<Measurement>& measurements) {
   for (const Measurement& each : measurements) {
     latencies.merge(each.latencies);
     result["threads"].push_back({{"ops", each.ops},
+                                 {"began_ns", each.began},
                                  {"window_ns", each.window},
                                  {"cpu_ns", each.cpu},
                                  {"unserved", each.unserved},
@@ -139,8 +140,13 @@ json Commands::run_on(Link& link, const std::string& verb, const json& request) 
   }
   if (verb == "serve") {
     ++points_under_way_;
-    return {{"regions", link.start_serving(parse_point(request.at("point")),
-                                           request.at("cpus").get<std::vector<int>>())}};
+    const std::vector<Blob> regions = link.start_serving(
+        parse_point(request.at("point")), request.at("cpus").get<std::vector<int>>());
+    return {{"regions", regions}, {"huge_pages", link.serves_from_huge_pages()}};
+  }
+  if (verb == "check") {
+    link.check_serving();
+    return json::object();
   }
   if (verb == "verify") {
     --points_under_way_;

@@ -26,12 +26,12 @@ Initiator::~Initiator() {
   }
 }
 
-Measurement Initiator::run(Nanos origin) {
-  return point_.answered() ? run_requests<true>(origin) : run_requests<false>(origin);
+Measurement Initiator::run(Team& team) {
+  return point_.answered() ? run_requests<true>(team) : run_requests<false>(team);
 }
 
 template <bool Answered>
-Measurement Initiator::run_requests(Nanos origin) {
+Measurement Initiator::run_requests(Team& team) {
   // A cas swaps the pattern for itself, so every one succeeds.
   const Op model{.code = point_.op,
                  .local = buffer_.region().segment(0, point_.size),
@@ -39,15 +39,16 @@ Measurement Initiator::run_requests(Nanos origin) {
                  .expected = pattern_.word(0)};
   Requests<Answered> requests(lane_, point_, model, layout_, remote_);
   Measurement result;
+  team.arrive();
   switch (point_.mode) {
     case Mode::latency:
-      measure_latency(requests, point_, origin, result);
+      measure_latency(requests, point_, team, result);
       break;
     case Mode::throughput:
-      measure_throughput(requests, point_, origin, result);
+      measure_throughput(requests, point_, team, result);
       break;
     case Mode::load:
-      measure_load(requests, point_, origin, result);
+      measure_load(requests, point_, team, result);
       break;
   }
   requests.conclude();

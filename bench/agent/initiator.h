@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/lane.h"
-#include "agent/measurement.h"
+#include "agent/window.h"
 
 namespace offpath::agent {
 
@@ -14,14 +14,14 @@ class Initiator {
   Initiator& operator=(const Initiator&) = delete;
   ~Initiator();
 
-  /// Warms up from `origin` on, measures, and verifies whatever bytes came back. Throws `Error`.
-  Measurement run(Nanos origin);
+  /// Warms up, measures, and verifies whatever bytes came back. Throws `Error`.
+  Measurement run(Team& team);
 
   [[nodiscard]] bool on_huge_pages() const noexcept { return buffer_.on_huge_pages(); }
 
  private:
   template <bool Answered>
-  Measurement run_requests(Nanos origin);
+  Measurement run_requests(Team& team);
   void verify_fetched(std::uint64_t issued) const;
 
   Lane& lane_;

@@ -119,6 +119,18 @@ std::vector<Blob> Link::start_serving(const Point& point, const std::vector<int>
   return descriptors;
 }
 
+bool Link::serves_from_huge_pages() const noexcept {
+  return !targets_.empty() && targets_.front()->on_huge_pages();
+}
+
+void Link::check_serving() {
+  for (std::future<Service>& each : serving_) {
+    if (each.valid() && each.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+      each.get();
+    }
+  }
+}
+
 std::vector<Service> Link::finish_serving(const std::vector<std::uint64_t>& issued) {
   if (targets_.empty()) fail("the link is not serving");
   require_one_per_thread(issued.size());
@@ -144,9 +156,9 @@ bool Link::prepare(const Point& point, const std::vector<int>& cpus,
 
 void Link::start_measuring() {
   if (initiators_.empty() || !measuring_.empty()) fail("the link has no point prepared");
-  measuring_ = launch(lanes_.size(), cpus_, [this, origin = now()](std::size_t thread) {
-    return initiators_[thread]->run(origin);
-  });
+  team_.emplace(lanes_.size(), now());
+  measuring_ = launch(lanes_.size(), cpus_,
+                      [this](std::size_t thread) { return initiators_[thread]->run(*team_); });
 }
 
 std::vector<Measurement> Link::finish_measuring() {

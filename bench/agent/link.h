@@ -40,6 +40,9 @@ class Link {
 
   /// The target's side: starts serving, and returns each thread's region descriptor.
   std::vector<Blob> start_serving(const Point& point, const std::vector<int>& cpus);
+  [[nodiscard]] bool serves_from_huge_pages() const noexcept;
+  /// Throws what a serving thread has thrown, if any has.
+  void check_serving();
   /// Takes each thread's count of issued ops, waits for them, and verifies them.
   std::vector<Service> finish_serving(const std::vector<std::uint64_t>& issued);
 
@@ -57,6 +60,7 @@ class Link {
   std::vector<int> cpus_;
   std::vector<std::unique_ptr<Target>> targets_;
   std::vector<std::unique_ptr<Initiator>> initiators_;
+  std::optional<Team> team_;
   // Last, since destroying these waits for the threads that use the rest.
   std::vector<std::future<Service>> serving_;
   std::vector<std::future<Measurement>> measuring_;

@@ -2,53 +2,16 @@
 /// then the measured window, and leaves its last requests in flight.
 #pragma once
 
-#include "agent/measurement.h"
-#include "agent/point.h"
+#include "agent/window.h"
 #include "load/arrivals.h"
 
 namespace offpath::agent {
 
-/// The measured window of a closed loop. Both its edges are moments at which requests finished, so
-/// that the rate is right even when they finish rarely and in clumps.
-class Window {
- public:
-  Window(const Point& point, Nanos origin, Measurement& result) noexcept
-      : result_(result), opens_(origin + point.warmup), duration_(point.duration) {}
-
-  [[nodiscard]] bool is_open() const noexcept { return start_ != 0; }
-
-  /// Tells it that `finished` requests have finished by `time`. False once it has closed.
-  bool advance(Nanos time, std::uint64_t finished) noexcept {
-    if (!is_open()) {
-      if (time < opens_) return true;
-      start_ = time;
-      // Threads close together, unless one was so late that it would measure next to nothing.
-      closes_ = std::max(opens_ + duration_, time + duration_ / 2);
-      finished_before_ = finished;
-      cpu_before_ = thread_cpu_time();
-    }
-    if (time < closes_) return true;
-    result_.cpu = thread_cpu_time() - cpu_before_;
-    result_.window = time - start_;
-    result_.ops = finished - finished_before_;
-    return false;
-  }
-
- private:
-  Measurement& result_;
-  Nanos opens_;
-  Nanos duration_;
-  Nanos start_ = 0;
-  Nanos closes_ = 0;
-  Nanos cpu_before_ = 0;
-  std::uint64_t finished_before_ = 0;
-};
-
 /// A sample runs from one post to the next, which follows at once when a request has finished. So
 /// it spans a whole round trip, while the clock is read and recorded with a request under way.
 template <class Requests>
-void measure_latency(Requests& requests, const Point& point, Nanos origin, Measurement& result) {
-  Window window(point, origin, result);
+void measure_latency(Requests& requests, const Point& point, Team& team, Measurement& result) {
+  Window window(point, 1, team, result);
   std::uint64_t finished = 0;
   std::size_t arrived = 0;
   for (Nanos start = 0;;) {
@@ -68,9 +31,9 @@ void measure_latency(Requests& requests, const Point& point, Nanos origin, Measu
 /// Reading the clock for every op would set the pace, so it is read about every 20 us. Each of
 /// those ticks picks one of the coming batches at random to be timed.
 template <class Requests>
-void measure_throughput(Requests& requests, const Point& point, Nanos origin, Measurement& result) {
+void measure_throughput(Requests& requests, const Point& point, Team& team, Measurement& result) {
   constexpr Nanos kTick = 20 * kMicrosecond;
-  Window window(point, origin, result);
+  Window window(point, requests.capacity(), team, result);
   SeededRandom random(point.seed);
   std::uint64_t finished = 0;
   std::uint64_t finished_at_tick = 0;
@@ -106,10 +69,11 @@ void measure_throughput(Requests& requests, const Point& point, Nanos origin, Me
 
 /// Latency counts from when a request was due, so a stall shows in every request that it delays.
 template <class Requests>
-void measure_load(Requests& requests, const Point& point, Nanos origin, Measurement& result) {
+void measure_load(Requests& requests, const Point& point, Team& team, Measurement& result) {
   const double batches_per_s = point.rate_per_s / point.batch;
   Arrivals warmup(batches_per_s, point.warmup, point.seed);
-  Arrivals measured(batches_per_s, point.duration, point.seed + 1);
+  const Nanos duration = Arrivals::whole_period(batches_per_s, point.duration);
+  Arrivals measured(batches_per_s, duration, point.seed + 1);
   const auto reap = [&] {
     Nanos time = 0;
     return requests.reap([&](Nanos due) {
@@ -124,21 +88,23 @@ void measure_load(Requests& requests, const Point& point, Nanos origin, Measurem
     }
   };
 
-  for (Nanos time = now(); time < origin + point.warmup; time = now()) {
-    offer(warmup, origin, time, false);
+  for (Nanos time = now(); time < team.origin() + point.warmup || !team.is_complete();
+       time = now()) {
+    offer(warmup, team.origin(), time, false);
     reap();
   }
   const Nanos cpu_before = thread_cpu_time();
   const Nanos start = now();
   Nanos time = start;
-  for (; time < start + point.duration; time = now()) {
+  for (; time < start + duration; time = now()) {
     offer(measured, start, time, true);
     result.ops += reap();
   }
+  result.began = start;
   result.window = time - start;
   result.cpu = thread_cpu_time() - cpu_before;
   // The backlog holds the worst latencies, so it is served too, for as long again.
-  for (; measured.left() > 0 && time < start + 2 * point.duration; time = now()) {
+  for (; measured.left() > 0 && time < start + 2 * duration; time = now()) {
     offer(measured, start, time, true);
     reap();
   }

@@ -94,6 +94,8 @@ class Requests {
     return Answered ? count_answers(completions, timed) : count_ops(completions, timed);
   }
 
+  [[nodiscard]] std::uint64_t capacity() const noexcept { return flows_.size() * depth_; }
+
   [[nodiscard]] std::uint64_t in_flight() const noexcept {
     std::uint64_t count = 0;
     for (const Flow& flow : flows_) count += flow.issued - flow.finished;
@@ -104,6 +106,7 @@ class Requests {
   /// buffer it lands in is not written by any other.
   void conclude() {
     const auto untimed = [](Nanos) {};
+    concluding_ = true;
     for (const bool alone : {false, true}) {
       for (Flow& flow : flows_) {
         while (!flow.unposted.empty() || (Answered && flow.issued != flow.finished)) reap(untimed);
@@ -238,7 +241,8 @@ class Requests {
   void wait() {
     const Nanos idle = waiter_.idle();
     if (idle == 0) return;
-    if (in_flight() == 0 && uncompleted_sends_ == 0) {
+    // Between requests a lazy send stays uncompleted, which is no stall.
+    if (in_flight() == 0 && (uncompleted_sends_ == 0 || !concluding_)) {
       waiter_.busy();
     } else if (lossy_ && idle > kLossTimeout && in_flight() > 0) {
       lost_ += in_flight();
@@ -257,6 +261,7 @@ class Requests {
   Nanos patience_;
   bool lossy_;
   bool one_sided_;
+  bool concluding_ = false;
   AddressWalk walk_;
   Waiter waiter_;
   std::vector<Flow> flows_;

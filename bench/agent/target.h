@@ -20,6 +20,8 @@ class Target {
   /// For the initiator; empty for sends.
   [[nodiscard]] Blob descriptor() const;
 
+  [[nodiscard]] bool on_huge_pages() const noexcept { return buffer_ && buffer_->on_huge_pages(); }
+
   /// Whether the point needs a thread in `serve`.
   [[nodiscard]] bool must_poll() const noexcept;
 

@@ -37,6 +37,10 @@ class NodeError(OffpathError):
         self.in_a_point = phase != "starting"
 
 
+class Refusal(NodeError):
+    """The node's agent is alive, and says that it cannot."""
+
+
 def bundled_agent() -> str | None:
     """The agent that was installed with this command."""
     user = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
@@ -116,14 +120,15 @@ class Agent:
     def reply(self, phase: str, others: Sequence["Agent"] = (), expected_s: float = 0) -> Message:
         """The next result. Meanwhile `others`, which have a part in the point, must stay alive."""
         message = self._next_message(phase, others, expected_s)
+        verb = self._unanswered.popleft()
         if not isinstance(message.get("result"), dict):
             # An agent's death usually reaches its peer first, as a broken connection.
             _exchange([self, *others], 0.05 if others else 0)
             for other in others:
                 other._require_alive(phase)
-            raise NodeError(self.node, phase, str(message.get("error", "it answered nonsense")))
+            raise Refusal(self.node, phase, str(message.get("error", "it answered nonsense")))
         result: Message = message["result"]
-        if problem := flaw(self._unanswered.popleft(), result):
+        if problem := flaw(verb, result):
             raise NodeError(self.node, phase, problem)
         return result
 

@@ -4,11 +4,14 @@ import math
 from bisect import bisect_left
 from itertools import accumulate
 
+from offpath import provenance
 from offpath_bench.agent import Message
 from offpath_bench.request import Parameters
 
 #: Each percentile, with the fewest samples from which it is given.
 _PERCENTILES = {"p50_ns": (0.5, 1), "p99_ns": (0.99, 100), "p999_ns": (0.999, 10_000)}
+
+_LEAST_CPU_SHARE = 0.7
 
 Metrics = dict[str, int | float | None]
 
@@ -55,14 +58,37 @@ def metrics_of(point: Parameters, measured: Message, served: Message, lossy: boo
     }
 
 
+def was_starved(measured: Message, served: Message) -> bool:
+    """Whether a thread that meant to spin was kept off its CPU."""
+    shares = [thread["cpu_ns"] / thread["window_ns"] for thread in measured["threads"]]
+    shares += [thread["cpu_ns"] / thread["elapsed_ns"] for thread in served["threads"]]
+    return bool(min(shares) < _LEAST_CPU_SHARE)
+
+
+def _fell_behind(point: Parameters, metrics: Metrics) -> bool:
+    """Whether more was unfinished at the window's end than a steady queue would hold."""
+    rate = point.get("rate_per_s", 0)
+    offered = rate * point["duration_ns"] / 1e9
+    steady = rate * (metrics.get("min_ns") or 0) / 1e9 + 8 * point["threads"] * point["batch"]
+    return bool((metrics["ops"] or 0) + (metrics.get("lost_ops") or 0) + steady < 0.98 * offered)
+
+
 def notes_on(point: Parameters, metrics: Metrics) -> list[str]:
-    notes = []
-    if metrics.get("lost_ops"):
-        notes.append("Some sends were lost; the rate counts those that arrived.")
-    if metrics.get("unserved_ops"):
-        notes.append("Overloaded: some requests were never started, so the true tail is longer.")
-    elif (metrics["ops"] or 0) + 2 * point["threads"] * point["batch"] < (
-        0.9 * point.get("rate_per_s", 0) * point["duration_ns"] / 1e9
-    ):
-        notes.append("Overloaded: it fell behind the offered rate, so latency grows with time.")
-    return notes
+    in_flight = point["threads"] * point["queue_pairs"] * point["depth"]
+    one_way = point["op"] == "send" and "reply_bytes" not in point
+    overloaded = bool(metrics.get("unserved_ops"))
+    notes = {
+        "Some sends were lost; the rate counts those that arrived.": metrics.get("lost_ops"),
+        "Overloaded: some requests were never started, so the true tail is longer.": overloaded,
+        "Overloaded: it fell behind the offered rate, so latency grows with time.": (
+            not overloaded and _fell_behind(point, metrics)
+        ),
+        "Too few ops finished to trust the figures: raise the duration.": (
+            (metrics["ops"] or 0) < (2 * in_flight if point["mode"] == "throughput" else 10)
+        ),
+        provenance.SHM_ONE_SIDED: point["transport"] == "shm" and point["op"] != "send",
+        "A one-way send completes when it has left, so its latency is no round trip.": (
+            one_way and point["transport"] != "rdma"
+        ),
+    }
+    return [note for note, applies in notes.items() if applies]

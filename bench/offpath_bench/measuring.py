@@ -86,9 +86,28 @@ def stored_configs(directory: Path) -> tuple[Testbed, Suite]:
     return parse_testbed("", Table(run.testbed, file)), parse_suite("", Table(run.suite, file))
 
 
+def _require_same_conditions(before: Testbed, now: Testbed, directory: Path) -> None:
+    """A testbed may be corrected in how nodes are reached, and wherever nothing was measured."""
+    measured = [record for _, record in store.read_records(directory) if record.status == "ok"]
+    used = {name for record in measured for name in (record.initiator, record.target)}
+
+    def conditions(testbed: Testbed) -> dict[str, object]:
+        nodes = (node for node in testbed.nodes.values() if node.name in used)
+        found = {f"nodes.{n.name}": replace(n, launcher=(), agent=None) for n in nodes}
+        return {"name": testbed.name, "impair": testbed.impair, **found}
+
+    for key, value in conditions(before).items():
+        if measured and conditions(now).get(key) != value:
+            raise InputError(
+                f'{directory} was begun on another testbed: "{key}" differs. Start a new run, and '
+                'join the two with "offpath merge".'
+            )
+
+
 def resume(testbed: Testbed, suite: Suite, directory: Path) -> None:
     """Measures what is missing or had failed."""
     run = store.read_run(directory)
+    _require_same_conditions(stored_configs(directory)[0], testbed, directory)
     with store.extend(directory) as writer, _fleet(testbed, suite) as fleet:
         machines = _machines(fleet)
         for name, machine in machines.items():
@@ -96,8 +115,8 @@ def resume(testbed: Testbed, suite: Suite, directory: Path) -> None:
             for key in ("hostname", "cpu_model", "kernel", "agent"):
                 if before.get(key) != machine[key]:
                     _log.warning("%s: %s was %s, is now %s", name, key, before[key], machine[key])
-        if machines.keys() - run.nodes.keys():
-            run.nodes = machines | run.nodes
+        if machines.keys() - run.nodes.keys() or run.testbed != testbed.content:
+            run.nodes, run.testbed = machines | run.nodes, testbed.content
             store.write_run(directory, run)
         requests = _requests(fleet, suite)
         sweeper = Sweeper(fleet, run.id, writer)

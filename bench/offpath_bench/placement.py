@@ -26,14 +26,17 @@ def same_machine(a: Machine, b: Machine) -> bool:
     return bool(a[key] == b[key])
 
 
-def data_path_nic(node: Node, machine: Machine) -> Machine | None:
+def data_path_nic(node: Node, machine: Machine, by_address: bool = False) -> Machine | None:
     """The RDMA port, or else the interface, that the node's settings point to."""
     ports: list[Machine] = machine["rdma_devices"]
     address = node.endpoint.get("address")
+    name = None if by_address else node.endpoint.get("device")
+    active = [port for port in ports if port["state"] == "active"]
     matches = (
-        [port for port in ports if port["name"] == node.endpoint.get("device")],
+        [port for port in ports if port["name"] == name],
         [port for port in ports if address in port["addresses"]],
         [interface for interface in machine["interfaces"] if address in interface["addresses"]],
+        active if len(active) == 1 and not by_address else [],
     )
     return next((found[0] for found in matches if found), None)
 

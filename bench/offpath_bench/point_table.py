@@ -54,6 +54,8 @@ def _distinguishing(rows: Sequence[Row]) -> list[str]:
 def print_points(rows: Sequence[Row]) -> None:
     columns = _distinguishing(rows)
     columns += [name for name in _FIGURES if any(row.get(name) is not None for row in rows)]
+    last = ["settings"] if "settings" in columns else []
+    columns = [name for name in columns if name not in last]
     footnotes: dict[str, int] = {}
 
     def status(row: Row) -> str:
@@ -61,9 +63,12 @@ def print_points(rows: Sequence[Row]) -> None:
         mark = f" [{footnotes.setdefault(str(remark), len(footnotes) + 1)}]" if remark else ""
         return f"{row['status']}{mark}"
 
+    def cells(row: Row, names: Sequence[str]) -> list[str]:
+        return [_cell(name, row.get(name)) for name in names]
+
     terminal.print_table(
-        [*map(_heading, columns), "status"],
-        [[*(_cell(name, row.get(name)) for name in columns), status(row)] for row in rows],
+        [*map(_heading, columns), "status", *last],
+        [[*cells(row, columns), status(row), *cells(row, last)] for row in rows],
     )
     print()
     for remark, number in footnotes.items():

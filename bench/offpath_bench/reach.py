@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
+from offpath.words import VERBS_TRANSPORTS
 from offpath_bench.agent import Message
 from offpath_bench.placement import data_path_nic, same_machine
 from offpath_bench.testbed import Node
 
 #: A node and its agent's greeting; the initiator comes first.
 Ends = Sequence[tuple[Node, Message]]
-
-_VERBS = ("rdma", "rdma-ud")
 
 
 def _is_local(ends: Ends) -> bool:
@@ -33,7 +32,7 @@ def obstacle(transport: str, ends: Ends) -> str | None:
     for node, greeting in ends:
         if transport not in greeting["transports"]:
             return f"the agent on {node.role} was built without {transport}"
-        if transport in _VERBS and (reason := _no_rdma_port(node, greeting)):
+        if transport in VERBS_TRANSPORTS and (reason := _no_rdma_port(node, greeting)):
             return reason
     target = ends[1][0]
     if transport == "shm" and not _is_local(ends):
@@ -51,16 +50,22 @@ def default_transports(ends: Ends) -> list[str]:
 
 def device(transport: str, ends: Ends, opened: Sequence[str] = ("", "")) -> str:
     """The `device` word. `opened` has the model that each end's endpoint reported, if any."""
-    one_machine = _is_local(ends) or all(node.guest for node, _ in ends)
-    if transport == "shm" or (transport == "tcp" and one_machine):
+    verbs = transport in VERBS_TRANSPORTS
+    if not verbs and all(node.guest for node, _ in ends):
+        return "virtual"
+    if transport in ("shm", "tcp") and _is_local(ends):
         return "loopback"
     models = {}
     for (node, greeting), model in zip(ends, opened, strict=True):
-        nic = data_path_nic(node, greeting["machine"]) or {}
+        nic = data_path_nic(node, greeting["machine"], by_address=transport == "tcp") or {}
         models[node.role] = model or nic.get("model", "unknown")
     if "rxe" in models.values():
         # Soft-RoCE at either end sets the pace, and it does not carry tcp at all.
-        return "rxe" if transport in _VERBS else "unknown"
-    # The card under test is at the end that is not the client; between two such, the target.
+        return "rxe" if verbs else "unknown"
+    if _is_local(ends):
+        # Whatever the NIC is, neither end can be on its SoC while the other is on its host.
+        return "nic-loopback"
+    # The card under test is a host's or a SoC's; between two such, the target's.
     initiator, target = models
-    return str(models[initiator if target == "client" else target])
+    off_card = target == "client" or (target == "baseline" and initiator != "client")
+    return str(models[initiator if off_card else target])

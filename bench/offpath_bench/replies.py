@@ -55,6 +55,7 @@ class _Opened(BaseModel):
 
 class _Serving(BaseModel):
     regions: list[Blob]
+    huge_pages: bool
 
 
 class _Prepared(BaseModel):
@@ -63,6 +64,7 @@ class _Prepared(BaseModel):
 
 class _InitiatingThread(BaseModel):
     ops: NonNegativeInt
+    began_ns: PositiveInt
     window_ns: PositiveInt
     cpu_ns: NonNegativeInt
     unserved: NonNegativeInt

@@ -1,10 +1,12 @@
 """A transfer point as it was asked for, and the defaults that complete it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from offpath import words
 from offpath.columns import PARAMETER_BY_COLUMN
 from offpath.records import fingerprint
 from offpath.units import format_size
@@ -13,6 +15,8 @@ Parameters = dict[str, Any]
 
 ATOMIC_BYTES = 8
 MAX_IN_FLIGHT = 8192
+#: Between one thread's batches in load mode. A window is lengthened by up to one such gap.
+MAX_GAP_NS = 10**10
 _DEFAULT_DURATION_NS = 200_000_000
 _DEFAULT_RANGE = 64 * 2**10
 _BYTES_IN_FLIGHT = 8 * 2**20
@@ -50,6 +54,8 @@ def inapplicable(asked: Mapping[str, Any]) -> dict[str, str]:
         reasons["reply_bytes"] = "only a send is answered"
     if op not in ("write", "send"):
         reasons["inline_bytes"] = "only a write or send can be inlined"
+    if asked.get("transport", "rdma") not in words.VERBS_TRANSPORTS:
+        reasons |= dict.fromkeys(("inline_bytes", "signal_every"), "only RDMA has work requests")
     if mode == "latency":
         reasons |= dict.fromkeys(("depth", "batch"), "latency mode has one op in flight")
     if mode != "throughput" and op != "send":
@@ -103,6 +109,8 @@ def contradiction(point: Parameters) -> str | None:
         return f"of batch ({batch}) and signal_every ({every}), one must divide the other"
     if every > depth and "reply_bytes" not in point:
         return f"signalling every {every} ops would stall a depth of {depth}"
+    if point["threads"] * batch * 1e9 / point.get("rate_per_s", math.inf) > MAX_GAP_NS:
+        return "at this rate a thread would post a batch less than once in 10s"
     if depth * point["queue_pairs"] > MAX_IN_FLIGHT:
         return f"depth times queue_pairs is limited to {MAX_IN_FLIGHT:,}"
     return None

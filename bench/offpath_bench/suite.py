@@ -57,6 +57,8 @@ def _read_sweep(table: Table, shared: Table) -> Sweep:
 
 
 def parse_suite(default_name: str, table: Table) -> Suite:
+    if "nodes" in table.content:
+        table.refuse("nodes", "this is a testbed and not a suite. Pass it with --testbed.")
     table.allow(("name", "repeat", "label", "sweep", *PARAMETER_BY_KEY))
     listed = table.content.get("sweep", [])
     parts = [

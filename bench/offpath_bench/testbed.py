@@ -14,6 +14,7 @@ from offpath_bench.config_file import Table, read_config
 
 MAX_CPU = 1023
 DEFAULT_TIMEOUT_S = 10.0
+_TOP_KEYS = ("name", "transports", "timeout", "impair")
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,8 @@ def _read_role(name: str, table: Table) -> str:
 
 
 def _read_node(name: str, table: Table) -> Node:
+    for key in table.content.keys() & _TOP_KEYS:
+        table.refuse(key, "this key belongs at the top of the file, before any [nodes.NAME]")
     table.allow(("role", "card", "launcher", "agent", "cpus", "guest", *_ENDPOINT_KEYS))
     if isinstance(table.content.get("launcher"), list):
         launcher = table.values("launcher", str) if table.content["launcher"] else []
@@ -135,7 +138,7 @@ def _read_node(name: str, table: Table) -> Node:
 
 
 def parse_testbed(default_name: str, table: Table) -> Testbed:
-    table.allow(("name", "transports", "timeout", "impair", "nodes"))
+    table.allow((*_TOP_KEYS, "nodes"))
     listed = table.table("nodes")
     nodes: dict[str, Node] = {}
     for name in listed.content:

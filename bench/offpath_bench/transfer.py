@@ -4,14 +4,13 @@ import secrets
 from dataclasses import dataclass, field
 from typing import Any
 
-from offpath import provenance
 from offpath.records import Histogram, Status
 from offpath.units import format_size
 from offpath_bench import figures, reach
-from offpath_bench.agent import Message, NodeError
+from offpath_bench.agent import Message, NodeError, Refusal
 from offpath_bench.fleet import Fleet, Link, LinkEnd, LinkKey, LinkShape
 from offpath_bench.placement import Placement, place
-from offpath_bench.request import Parameters, contradiction
+from offpath_bench.request import MAX_GAP_NS, Parameters, contradiction
 from offpath_bench.testbed import missing_role
 
 _MIN_QUEUE_DEPTH = 256
@@ -66,6 +65,8 @@ def _beyond(link: Link, point: Parameters) -> str | None:
     needed = {"send": None, "cas": "atomics", "faa": "atomics"}.get(op, "one_sided")
     if needed and not all(can[needed] for can in link.capabilities):
         return f"{name} cannot do {op}"
+    if needed and any(can["lossy"] for can in link.capabilities):
+        return f"on a link that loses ops, a lost {op} cannot be told from one that was done"
     limit = min(can["max_op_bytes"] for can in link.capabilities)
     if max(point["size_bytes"], point.get("reply_bytes", 0)) > limit:
         return f"{name} carries at most {format_size(limit)} in one op"
@@ -90,16 +91,26 @@ def _exchange(link: Link, point: Parameters, placement: Placement) -> tuple[Mess
         told = point | {"spin": placement.spin[end]}
         return {"link": link.id, "point": told, "cpus": placement.cpus[end]}
 
-    regions = target.call("preparing", "serve", **fields(1))["regions"]
-    initiator.send("prepare", regions=regions, **fields(0))
+    serving = target.call("preparing", "serve", **fields(1))
+    initiator.send("prepare", regions=serving["regions"], **fields(0))
     initiator.send("start", link=link.id)
     initiator.send("collect", link=link.id)
     prepared = initiator.reply("preparing", [target])
     initiator.reply("measuring", [target])
-    longest_s = (point["warmup_ns"] + 2 * point["duration_ns"]) / 1e9
-    measured = initiator.reply("measuring", [target], longest_s)
+    longest_s = (point["warmup_ns"] + 2 * (point["duration_ns"] + MAX_GAP_NS)) / 1e9
+    try:
+        measured = initiator.reply("measuring", [target], longest_s)
+    except Refusal as stall:
+        try:
+            target.call("serving", "check", link=link.id)
+        except Refusal as cause:
+            stall.args = (f"{stall}; {cause}",)
+        raise
     issued = [thread["issued"] for thread in measured["threads"]]
-    return measured | prepared, target.call("verifying", "verify", link=link.id, issued=issued)
+    served = target.call("verifying", "verify", link=link.id, issued=issued)
+    if not any(thread["ops"] for thread in measured["threads"]):
+        raise Refusal(initiator.node, "measuring", "no op finished within the window")
+    return measured | prepared, served | serving
 
 
 def _attempt(fleet: Fleet, point: Parameters, outcome: Outcome) -> str | None:
@@ -133,12 +144,14 @@ def _attempt(fleet: Fleet, point: Parameters, outcome: Outcome) -> str | None:
         outcome.histogram = Histogram(ns=latencies["ns"], counts=latencies["counts"])
     outcome.oversubscribed = placement.oversubscribed
     outcome.notes = figures.notes_on(point, outcome.metrics)
-    if point["transport"] == "shm" and point["op"] != "send":
-        outcome.notes.append(provenance.SHM_ONE_SIDED)
+    if not placement.oversubscribed and figures.was_starved(measured, served):
+        outcome.oversubscribed = True
+        outcome.notes.append("Other work took much of a polling thread's CPU.")
     outcome.context = {
         "initiator_cpus": placement.cpus[0],
         "target_cpus": placement.cpus[1],
         "huge_pages": measured["huge_pages"],
+        "target_huge_pages": served["huge_pages"],
     }
     if outcome.metrics.get("lost_ops"):
         # What was given up for lost could still arrive, in the next point.

@@ -16,8 +16,7 @@ namespace offpath {
 class Arrivals {
  public:
   Arrivals(double per_s, Nanos period, std::uint64_t seed)
-      : left_(static_cast<std::uint64_t>(
-            std::ceil(per_s * static_cast<double>(period) / kSecond - kRoundingSlack))),
+      : left_(static_cast<std::uint64_t>(count_in(per_s, period))),
         gaps_(std::clamp<std::uint64_t>(left_, 1, kMaxGaps)) {
     SeededRandom random(seed);
     for (double& gap : gaps_) gap = -std::log1p(-random.fraction());
@@ -25,6 +24,11 @@ class Arrivals {
     const double scale = mean_gap * static_cast<double>(gaps_.size()) /
                          std::accumulate(gaps_.begin(), gaps_.end(), 0.0);
     for (double& gap : gaps_) gap *= scale;
+  }
+
+  /// `period`, lengthened to hold a whole number of requests. The rate is exact only in such a one.
+  static Nanos whole_period(double per_s, Nanos period) noexcept {
+    return std::max(period, static_cast<Nanos>(count_in(per_s, period) / per_s * kSecond));
   }
 
   /// Requests still to come.
@@ -43,6 +47,10 @@ class Arrivals {
   /// The gaps are drawn beforehand and reused, which keeps logarithms off the hot path.
   static constexpr std::uint64_t kMaxGaps = 16384;
   static constexpr double kRoundingSlack = 1e-6;
+
+  static double count_in(double per_s, Nanos period) noexcept {
+    return std::ceil(per_s * static_cast<double>(period) / kSecond - kRoundingSlack);
+  }
 
   std::uint64_t left_;
   std::vector<double> gaps_;

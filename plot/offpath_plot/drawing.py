@@ -66,8 +66,7 @@ def _draw_lines(panel: Axes, chart: Chart, number: int, styles: Sequence[Look]) 
             at, lows, highs = zip(*bars, strict=True)
             width = mpl.rcParams["lines.linewidth"] * 0.6
             panel.vlines(at, lows, highs, colors=[look.colour], linewidth=width)
-            # One wild repetition may run off the plot rather than flatten every line.
-            extent += [min(max(highs), max(ys) * 1.5), max(min(lows), min(ys) / 1.5)]
+            extent += [max(highs), min(low for low in (*lows, *ys) if low > 0)]
     return extent
 
 

@@ -82,6 +82,27 @@ TEST(Link, RunsEveryOpInEveryModeOnOneSetOfConnections) {
   }
 }
 
+TEST(Link, AWindowOutlastsSeveralQueuesAndAllThreadsRunThroughIt) {
+  Point point = point_of(OpCode::write, Mode::throughput);
+  point.duration = kMillisecond;
+  for (const Measurement& each :
+       LinkPair("shm", Impairment{.ops_per_s = 4000}).measure(point, point)) {
+    EXPECT_GE(each.ops, 4 * 2 * point.depth);
+  }
+  Team team(2, 0);
+  Measurement result;
+  Window window(point, 1, team, result);
+  team.arrive();
+  EXPECT_TRUE(window.advance(10 * kSecond, 10) && !window.is_open());
+  team.arrive();
+  EXPECT_TRUE(window.advance(11 * kSecond, 20) && window.is_open());
+  EXPECT_TRUE(window.advance(12 * kSecond, 50) && !window.is_open());
+  team.finish();
+  EXPECT_FALSE(window.advance(13 * kSecond, 90));
+  EXPECT_EQ(result.ops, 30);
+  EXPECT_EQ(result.window, kSecond);
+}
+
 TEST(Link, FailsAPointWhoseBytesAreNotTheExpectedOnes) {
   for (const OpCode op : {OpCode::read, OpCode::write, OpCode::send, OpCode::cas}) {
     for (const Mode mode : {Mode::latency, Mode::throughput}) {

@@ -35,7 +35,7 @@ def test_the_smoke_suite_runs_on_all_four_paths(lab, tmp_path):
     assert measured == {
         (path, *carrier): count
         for path in words.CARD_PATHS
-        for *carrier, count in (("rdma", "rxe", 16), ("rdma-ud", "rxe", 6), ("tcp", "loopback", 16))
+        for *carrier, count in (("rdma", "rxe", 16), ("rdma-ud", "rxe", 6), ("tcp", "virtual", 16))
     }
     assert all("rdma-ud cannot do" in row["reason"] for row in rows if row["status"] != "ok")
     (port,) = store.read_run(tmp_path).nodes["soc"]["rdma_devices"]

@@ -6,8 +6,10 @@ from collections import Counter
 import pytest
 
 import offpath as library
-from command import bench, offpath, rows_of, written
+from command import ROOT, bench, offpath, rows_of, written
 from offpath import store, words
+from offpath_bench import figures
+from offpath_bench.request import with_defaults
 
 PAIR = "[nodes.client]\n[nodes.host]\n"
 FIXED_COLUMNS = (
@@ -147,3 +149,61 @@ def test_overload_shows_in_the_latency_and_in_a_note(tmp_path):
         # Counted from the post, no op would take more than 2 ms.
         assert float(row["p50_ns"]) > 50e6
         assert "Overloaded" in row["notes"]
+
+
+def test_a_low_rate_is_offered_as_asked_or_refused(tmp_path):
+    flags = "--transport shm --op send --mode load --size 8 --rate 100,1 --batch 16 --duration 40ms"
+    slow, refused = bench(tmp_path, flags)
+    assert float(slow["ops_per_s"]) <= 100
+    assert int(slow["window_ns"]) >= 160e6
+    assert "less than once in 10s" in refused["reason"]
+
+
+def test_lost_ops_never_pass_for_done(tmp_path):
+    testbed = written(tmp_path / "bed.toml", '[impair]\nloss="90%"\n[nodes.client]\n[nodes.host]')
+    flags = "--transport shm --op read,write --mode throughput --size 8"
+    rows = bench(tmp_path / "out", flags, "--testbed", testbed)
+    assert [row["status"] for row in rows] == ["skipped"] * 2
+
+
+def test_a_parameter_that_a_transport_ignores_makes_no_repetitions(tmp_path):
+    (row,) = bench(tmp_path, "--transport tcp --op send --mode throughput --size 8 --inline 0,220")
+    assert row["repetitions"] == "1"
+    assert "no round trip" in row["notes"]
+
+
+def test_a_run_says_why_it_skipped(tmp_path):
+    suite = written(tmp_path / "s.toml", 'op="cas"\nmode="latency"\nsize=16\ntransport="shm"')
+    done = offpath("run", suite, "--no-report", "--out", tmp_path / "out")
+    assert "Skipped 4: cas works on 8B, not 16B" in done.stderr
+
+
+def test_a_corrected_testbed_resumes_and_a_changed_one_is_refused_by_key(tmp_path):
+    suite = 'op="send"\nmode="latency"\nsize=8\ntransport="shm"\nduration="1ms"\nrepeat=1'
+    nodes = "[nodes.client]\n[nodes.soc]\n{}\n[nodes.host]\n{}"
+    testbed, out = tmp_path / "bed.toml", tmp_path / "out"
+    flags = ("--testbed", testbed, "--out", out, "--no-report")
+    written(testbed, nodes.format('agent = "/nowhere"', ""))
+    offpath("run", written(tmp_path / "s.toml", suite), *flags, status=1)
+    written(testbed, nodes.format("", "cpus = 0"))
+    assert '"nodes.host" differs' in offpath("run", "--resume", *flags, status=2).stderr
+    written(testbed, nodes.format("", ""))
+    assert "(4 ok)" in offpath("run", "--resume", *flags).stdout
+
+
+def test_a_log_that_was_imported_twice_merges_as_one(tmp_path):
+    log = ROOT / "tests/python/fixtures/perftest/read-lat.txt"
+    for name in "ab":
+        offpath("import", "perftest", log, "--out", tmp_path / name)
+    offpath("merge", tmp_path / "a", tmp_path / "b", "--out", tmp_path / "both")
+    assert {row["repetitions"] for row in rows_of(tmp_path / "both")} == {"1"}
+
+
+def test_a_starved_poller_and_a_growing_backlog_are_noticed():
+    served = {"threads": []}
+    assert figures.was_starved({"threads": [{"cpu_ns": 8, "window_ns": 30}]}, served)
+    assert not figures.was_starved({"threads": [{"cpu_ns": 29, "window_ns": 30}]}, served)
+    asked = {"op": "read", "mode": "load", "size_bytes": 8, "rate_per_s": 1e6, "transport": "tcp"}
+    point = with_defaults(asked)
+    assert figures.notes_on(point, {"ops": 199_900}) == []
+    assert "fell behind" in figures.notes_on(point, {"ops": 190_000})[0]

@@ -13,7 +13,7 @@ def machine(name, cpus=8, model="bluefield-2"):
         "boot_id": name,
         "cpus": list(range(cpus)),
         "cores": [cpu % 4 for cpu in range(cpus)],
-        "rdma_devices": [port],
+        "rdma_devices": [port | {"state": "active"}],
         "interfaces": [],
     }
 
@@ -21,7 +21,7 @@ def machine(name, cpus=8, model="bluefield-2"):
 def test_pollers_take_whole_cores_near_the_nic_first():
     node = Node("a", "client", endpoint={"address": "192.0.2.1"})
     placed = place([(node, machine("a")), (Node("b", "host"), machine("b"))], (5, 1))
-    assert placed.cpus == ([1, 0, 3, 2, 5], [3])
+    assert placed.cpus == ([1, 0, 3, 2, 5], [1])
     assert not placed.oversubscribed
 
 
@@ -52,3 +52,22 @@ def test_a_figure_is_credited_to_what_carried_it(transport, roles, models, machi
         for role, model, name in zip(roles, models, machines, strict=True)
     ]
     assert reach.device(transport, ends) == device
+
+
+def ends_of(path, machines, **endpoint):
+    nodes = [Node(role, role, endpoint=endpoint) for role in path.split("-")]
+    return [(node, {"machine": each}) for node, each in zip(nodes, machines, strict=True)]
+
+
+def test_a_card_is_credited_only_with_what_crossed_it():
+    card, plain = machine("a"), machine("b", model="connectx-6")
+    assert reach.device("rdma", ends_of("soc-baseline", [card, plain])) == "bluefield-2"
+    assert reach.device("rdma", ends_of("client-baseline", [card, plain])) == "connectx-6"
+    assert reach.device("rdma", ends_of("client-soc", [card, card])) == "nic-loopback"
+    elsewhere = ends_of("client-host", [plain, card], device="mlx5_0", address="198.51.100.1")
+    assert reach.device("tcp", elsewhere) == "unknown"
+
+
+def test_a_sole_port_draws_the_pollers_without_being_named():
+    ends = [(Node("a", "client"), machine("a")), (Node("b", "host"), machine("b"))]
+    assert place(ends, (1, 1)).cpus == ([1], [1])

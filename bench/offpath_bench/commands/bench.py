@@ -1,6 +1,7 @@
 """`offpath bench`: a suite given as flags, which derive from the declared parameters."""
 
 import inspect
+import itertools
 import logging
 from pathlib import Path
 from typing import Annotated, Any
@@ -32,7 +33,8 @@ class _Flags(Table):
 
 def _warn_of_unused(suite: Suite) -> None:
     axes = suite.sweeps[0].axes
-    unused = [inapplicable(axes | {"op": op, "mode": m}) for op in axes["op"] for m in axes["mode"]]
+    cases = itertools.product(axes["op"], axes["mode"], axes.get("transport", ["rdma"]))
+    unused = [inapplicable(axes | {"op": o, "mode": m, "transport": t}) for o, m, t in cases]
     for column, reason in unused[0].items():
         if all(column in each for each in unused) and axes[column] != [1]:
             _log.warning("%s is not used: %s", _flag(PARAMETER_BY_COLUMN[column].key), reason)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from offpath import store
-from offpath.records import Run
+from offpath.records import Run, fingerprint
 from offpath_bench import terminal
 
 
@@ -20,10 +20,16 @@ def merge(
     # Where each repetition stands. One that two inputs share is taken once, as measured if it was.
     places: dict[tuple[str, str, int], tuple[Path, int]] = {}
     measured: set[tuple[str, str, int]] = set()
+    # The same log may have been imported twice.
+    imported_by: dict[str, str] = {}
     for directory in directories:
         run = store.read_run(directory)
         parts.update((part.id, part) for part in run.parts or [run])
         for offset, record in store.read_records(directory):
+            if record.source == "imported":
+                content = fingerprint(record.model_dump(exclude={"run", "request", "context"}))
+                if imported_by.setdefault(content, record.run) != record.run:
+                    continue
             if record.status == "ok":
                 measured.add(record.identity)
             if record.status == "ok" or record.identity not in measured:

@@ -20,6 +20,7 @@ from offpath_bench.testbed import load_testbed
 
 RESULTS = Path("results")
 INTERRUPTED = 130
+MAX_REASONS = 8
 
 
 def new_directory(name: str) -> Path:
@@ -48,7 +49,8 @@ def raise_if_failed(results: Results) -> None:
     if failed := sum(row["status"] == "failed" for row in results.rows):
         raise OffpathError(
             f"{failed} of {len(results.rows)} points failed; the others are kept. "
-            f"To try them again: {_resume_command(results.directory)}"
+            f"To try them again: {_resume_command(results.directory)} "
+            "(with --testbed FILE, if you have corrected it)"
         )
 
 
@@ -62,8 +64,8 @@ def _resume(directory: Path | None, suite_name: str | None, testbed_name: str | 
     testbed, suite = measuring.stored_configs(directory)
     if suite_name and load_suite(suite_name).content != suite.content:
         raise InputError(f'{directory} was begun with another suite ("{suite.name}", as it was)')
-    if testbed_name and load_testbed(testbed_name).content != testbed.content:
-        raise InputError(f'{directory} was begun on another testbed ("{testbed.name}", as it was)')
+    if testbed_name:
+        testbed = load_testbed(testbed_name)
     with resumable(directory):
         measuring.resume(testbed, suite, directory)
     return directory
@@ -112,6 +114,9 @@ def run(
     results = Results(directory)
     if not no_report:
         _conclude(results)
+    reasons = Counter(row["reason"] for row in results.rows if row["status"] == "skipped")
+    for reason, count in reasons.most_common(MAX_REASONS):
+        terminal.tell(f"Skipped {count}: {reason}")
     counts = Counter(str(row["status"]) for row in results.rows)
     tally = ", ".join(f"{count} {status}" for status, count in counts.items())
     print(printable(f"Results: {directory} ({tally})"))

@@ -165,7 +165,8 @@ METRICS = {
     "lost_ops": "Ops that a lossy transport dropped, warm-up included.",
     "unserved_ops": "Load mode: ops that were due but never started.",
     "initiator_cpu_ns": "CPU time of the initiator's threads in the window, polling included.",
-    "target_cpu_ns": "The target threads' busy share while serving, times the window.",
+    "target_cpu_ns": "The target threads' busy share while serving, times the window. 0 if "
+    "the target needs no thread.",
 }
 
 #: What else a row says about its point.
@@ -174,7 +175,8 @@ DESCRIPTORS = {
     "mix": "Rows that share a value ran at the same time.",
     "label": "Free text from the suite, or an imported table's title.",
     "source": "measured, emulated, imported or published.",
-    "device": "What carried it: bluefield-2, connectx-6 and so on, rxe, loopback, model, unknown.",
+    "device": "What carried it: bluefield-2, connectx-6 and so on; rxe (Soft-RoCE), loopback, "
+    "nic-loopback (both ends on one machine's NIC), virtual (the lab's tcp), model or unknown.",
     "status": "ok, skipped or failed. The last two have a reason and no figures.",
     "reason": "Why it was skipped or failed.",
     "smartnic": "Whether a SmartNIC is known to have carried it.",
@@ -186,7 +188,8 @@ DESCRIPTORS = {
     "spread": "(Largest - smallest) / median over the repetitions, of p50_ns or, in "
     "throughput mode, of the rate.",
     "spread_below": "The part of the spread that lies below the median.",
-    "oversubscribed": "There were more pollers than cores, so they yielded instead of spinning.",
+    "oversubscribed": "There were more pollers than cores, "
+    "so they yielded instead of spinning; or other work took over 30% of a poller's CPU.",
     "notes": "What to know before trusting the figures.",
 }
 

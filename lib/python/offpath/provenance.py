@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 
 _STAND_INS = {
     "loopback": "one machine, without a NIC",
+    "nic-loopback": "one machine, looped through its NIC",
+    "virtual": "QEMU guests",
     "rxe": "Soft-RoCE",
     "model": "a timing model",
     "unknown": "an unidentified device",

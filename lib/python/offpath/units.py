@@ -55,6 +55,8 @@ def _parse(text: str, scales: Mapping[str, int | Decimal], expected: str, fold: 
 
 def parse_size(text: str) -> int:
     """Bytes. `KiB` and a bare `K` are 1,024; `kB` is 1,000."""
+    if re.search(r"\d\s*[KMG]i?b\s*$", text):
+        raise ValueError(f'"{text}" reads as bits. Sizes are in bytes, such as 4KiB')
     size = _parse(text, _SIZES, "a size, such as 64, 4KiB or 1MiB", fold=True)
     if size != size.to_integral_value():
         raise ValueError(f'"{text}" is not a whole number of bytes')

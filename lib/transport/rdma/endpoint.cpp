@@ -40,6 +40,8 @@ struct Connection {
   SendQueue sends;
   /// Why it closed. A more telling status replaces `flushed`.
   Status cause = Status::flushed;
+  /// A post failed. That is the cause, unless the device reports an error that came first.
+  bool refused = false;
 
   Connection(const Device& device, const QueuePairOptions& options, PeerId peer,
              std::uint8_t generation)
@@ -190,6 +192,7 @@ class VerbsEndpoint final : public Endpoint {
     last.next = nullptr;
     ibv_send_wr* refused = nullptr;
     if (ibv_post_send(sends.pair().get(), chain_.requests.data(), &refused) != 0) {
+      connection->refused = true;
       close(peer, Status::flushed);
     }
     last.next = &last + 1;
@@ -267,6 +270,9 @@ class VerbsEndpoint final : public Endpoint {
       if (!connection.sends.idle()) {
         *next++ = {connection.sends.retire(), 0, 0, peer, Event::op, Status::flushed};
         continue;
+      }
+      if (connection.refused && connection.cause == Status::flushed) {
+        connection.cause = Status::local_error;
       }
       *next++ = {0, 0, 0, peer, Event::disconnect, connection.cause};
       peers_.mark_free(peer);

@@ -16,9 +16,10 @@ constexpr std::uint32_t kQkeyMask = 0x7fffffff;
 /// 67 ms for each of seven retries.
 constexpr std::uint8_t kAckTimeout = 14;
 constexpr std::uint8_t kRetries = 7;
-/// A send waits for a receive without limit, trying every 0.64 ms.
+/// A send waits for a receive without limit, trying every 10 us. The usual 0.64 ms would set the
+/// pace of a stream to a slower receiver, since a shared receive queue gives senders no credits.
 constexpr std::uint8_t kRetryForever = 7;
-constexpr std::uint8_t kNotReadyTimer = 12;
+constexpr std::uint8_t kNotReadyTimer = 1;
 constexpr std::uint8_t kHopLimit = 255;
 constexpr std::size_t kSubnetPrefixBytes = 8;
 

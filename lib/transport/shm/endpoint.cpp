@@ -19,6 +19,7 @@ namespace {
 constexpr Nanos kLivenessInterval = 50 * kMillisecond;
 constexpr Nanos kKeepBack = kMicrosecond;
 constexpr unsigned kPollsPerClockRead = 64;
+constexpr std::size_t kFewestChunks = 16;
 
 struct Address {
   static constexpr Stamp kStamp{"shm.a.1"};
@@ -210,9 +211,9 @@ class ShmEndpoint final : public Endpoint {
 
   std::size_t poll(std::span<Completion> out) noexcept override {
     std::size_t count = queues_.drain(out, peers_);
-    // Messages may skip the completion queue only while that cannot reorder them.
-    if (queues_.has_completions()) return count;
     bool needs_more = ++polls_ % kPollsPerClockRead == 0;
+    // Messages may skip the completion queue only while that cannot reorder them.
+    if (queues_.has_completions()) return needs_more ? count + poll_any(out.subspan(count)) : count;
     peers_.for_each_connected([&](PeerId peer, Connection& connection) {
       if (!connection.is_keeping_back() && connection.reader.has_chunk()) {
         const std::size_t read =
@@ -246,6 +247,7 @@ class ShmEndpoint final : public Endpoint {
 
   [[gnu::noinline]] std::size_t poll_any(std::span<Completion> out) noexcept {
     const bool check_liveness = polls_ % kPollsPerClockRead == 0 && liveness_is_due();
+    const std::size_t max_chunks = std::max(out.size(), kFewestChunks);
     for (std::size_t i = peers_.connected().size(); i-- > 0;) {
       const PeerId peer = peers_.connected()[i];
       Connection& connection = *peers_.at(peer);
@@ -255,7 +257,7 @@ class ShmEndpoint final : public Endpoint {
       }
       // Asked before reading, so that a peer's last messages are still delivered.
       const bool left = check_liveness && connection.peer_has_left();
-      const Status status = read_messages(peer, connection, left ? kSlots : out.size());
+      const Status status = read_messages(peer, connection, left ? kSlots : max_chunks);
       if (status != Status::ok || left) close(peer, left ? Status::peer_lost : status);
     }
     return queues_.drain(out, peers_);

@@ -136,6 +136,10 @@ FileDescriptor dial(const Address& address, const std::string& local_host) {
       send(socket.get(), address.secret.data(), sizeof(Secret), MSG_NOSIGNAL) != sizeof(Secret)) {
     error = errno;
   }
+  if (error != 0 && host == "127.0.0.1") {
+    fail("cannot connect to the peer on loopback: {}. Give each end its data-path address.",
+         error_text(error));
+  }
   if (error != 0) {
     fail("cannot connect to {} port {}: {}. Check that address, and any firewall in between.", host,
          address.port, error_text(error));

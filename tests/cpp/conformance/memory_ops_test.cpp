@@ -113,6 +113,18 @@ TEST_F(MemoryOps, AWriteIsInPlaceWhenALaterSendArrives) {
   EXPECT_TRUE(same(theirs.bytes, source.bytes));
 }
 
+TEST_F(MemoryOps, AStreamOfReadsDoesNotStarveAMessage) {
+  const Op read = on(far.region(8, kAllAccess), OpCode::read, 0, near.region(8).segment(0, 8));
+  const std::vector<Op> reads(kDepth, read);
+  near.receive(1, 8);
+  near.endpoint->post(reads);
+  far.post({.peer = to_near});
+  EXPECT_TRUE(until([&] {
+    near.endpoint->post(reads);
+    return !near.received.empty();
+  }));
+}
+
 TEST_F(MemoryOps, AWritePastTheEndIsDenied) {
   const Region theirs = far.region(64, kAllAccess);
   expect_denied(on(theirs, OpCode::write, 57, near.region(8, {}, 9).segment(0, 8)), theirs);
