@@ -13,15 +13,20 @@ from offpath import store, words
 pytestmark = pytest.mark.lab
 
 
-@pytest.mark.parametrize(("transport", "skipped"), [("rdma", 1), ("rdma-ud", 11)])
-def test_conformance(lab, transport, skipped):
+@pytest.mark.parametrize(
+    ("transport", "excuses"),
+    [
+        ("rdma", {"the device cannot tell"}),
+        ("rdma-ud", {"the transport cannot tell", "the transport only sends"}),
+    ],
+)
+def test_conformance(lab, transport, excuses):
     program = ROOT / "build/asan/tests/cpp/conformance-tests"
     assert program.exists(), 'run "make test", which builds it'
     command = [*lab.launcher("server"), shlex.join([str(program), transport])]
     done = subprocess.run(command, input="", capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
-    total = int(re.search(r"Running (\d+) tests", done.stdout)[1])
-    assert f"[  PASSED  ] {total - skipped} tests" in done.stdout
+    assert set(re.findall(r": Skipped\n(.*)", done.stdout)) == excuses
 
 
 def test_the_smoke_suite_runs_on_all_four_paths(lab, tmp_path):
