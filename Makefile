@@ -9,29 +9,30 @@ CPP_FILES = $(shell find lib bench tests examples -name '*.h' -o -name '*.cpp')
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help run build test test-core lint format lab plots peers clean
+.PHONY: help run build test test-core test-arm64 lint format lab plots peers clean
 .PHONY: packages agent cpp-tests
 
 help:
 	@echo 'make run        set up, measure this machine (or TESTBED=file), write a plan and a report'
 	@echo 'make build      build everything; the command is $(OFFPATH)'
-	@echo 'make test       every test; test-core leaves out the lab and packaging'
+	@echo 'make test       every test; test-core leaves out the lab, arm64 and packaging'
 	@echo 'make lint       ruff, mypy, clang-format and clang-tidy; format applies the formatters'
 	@echo 'make lab        measure two Soft-RoCE guests'
 	@echo 'make plots      redraw everything in results/'
-	@echo 'make peers      compare with UCX, sockperf, iperf3 and perftest'
+	@echo 'make peers      compare with UCX, sockperf, iperf3, perftest and testpmd'
 	@echo 'LIST=1          only print the system packages that a target would install'
 
 run build: PACKAGES := python core
 test-core: PACKAGES := python core test
-test: PACKAGES := python core test lab
-lint format: PACKAGES := python core test lint
+test: PACKAGES := python core test dpdk arm64 lab
+test-arm64: PACKAGES := core test arm64
+lint format: PACKAGES := python core test dpdk lint
 lab: PACKAGES := python core lab
-peers: PACKAGES := python core lab peers
+peers: PACKAGES := python core dpdk lab peers
 
 ifdef LIST
 
-run build test test-core lint format lab peers:
+run build test test-core test-arm64 lint format lab peers:
 	@scripts/install-packages --list $(PACKAGES)
 plots: ;
 
@@ -52,11 +53,16 @@ plots: .venv/.core
 peers: packages agent
 	@PYTHONPATH=bench $(BIN)/python -m peers $(ARGS)
 
-test: packages agent .venv/.test cpp-tests
+test: packages agent .venv/.test cpp-tests test-arm64
 	$(BIN)/pytest $(ARGS)
 
 test-core: packages agent .venv/.test cpp-tests
-	$(BIN)/pytest -m 'not lab and not packaging' $(ARGS)
+	$(BIN)/pytest -m 'not lab and not packaging and not arm64' $(ARGS)
+
+test-arm64: packages
+	@$(call configure,arm64,--toolchain tests/arm64.cmake -DOFFPATH_TESTS=ON -DOFFPATH_WERROR=ON)
+	@cmake --build build/arm64
+	@$(call run_ctest,arm64)
 
 lint: packages .venv/.lint
 	$(BIN)/ruff check
@@ -99,12 +105,13 @@ agent: .venv/.core
 	@cmake --build build/core >&2
 	@cmake --install build/core --component agent --prefix .venv >/dev/null
 
+run_ctest = ctest --test-dir build/$(1) --output-on-failure --no-tests=error -j 2 $(2)
+
 sanitized = $(call configure,$(1),-DOFFPATH_TESTS=ON -DOFFPATH_WERROR=ON -DOFFPATH_SANITIZE=$(2)) \
-  && cmake --build build/$(1) --target $(3) \
-  && ctest --test-dir build/$(1) --output-on-failure --no-tests=error $(4)
+  && cmake --build build/$(1) --target $(3) && $(call run_ctest,$(1),$(4))
 
 cpp-tests:
-	@$(call sanitized,asan,address$(comma)undefined,unit-tests conformance-tests threaded-tests)
+	@$(call sanitized,asan,address$(comma)undefined,all)
 	@$(call sanitized,tsan,thread,threaded-tests,-R threaded)
 
 comma := ,

@@ -1,7 +1,14 @@
 add_library(offpath STATIC
+  channel/channel.cpp
+  channel/conversation.cpp
+  channel/rendezvous.cpp
+  channel/ring_pair.cpp
+  channel/ring_sends.cpp
   system/failure.cpp
+  system/locked_memory.cpp
   system/memory.cpp
   system/shared_file.cpp
+  system/sockets.cpp
   transport/impaired.cpp
   transport/registry.cpp
   transport/rdma/ports.cpp
@@ -25,7 +32,8 @@ target_include_directories(offpath
 get_target_property(fmt_headers fmt::fmt-header-only INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(offpath SYSTEM PRIVATE ${fmt_headers})
 
-if(OFFPATH_VERBS_LIBRARY AND OFFPATH_VERBS_HEADERS)
+# The tests can do without the library, since they have a double of it.
+if(OFFPATH_VERBS_HEADERS AND (OFFPATH_VERBS_LIBRARY OR OFFPATH_TESTS))
   target_sources(offpath PRIVATE
     transport/rdma/device.cpp
     transport/rdma/endpoint.cpp
@@ -33,12 +41,16 @@ if(OFFPATH_VERBS_LIBRARY AND OFFPATH_VERBS_HEADERS)
     transport/rdma/receive_queue.cpp)
   target_compile_definitions(offpath PRIVATE OFFPATH_HAS_VERBS)
   target_include_directories(offpath SYSTEM PRIVATE ${OFFPATH_VERBS_HEADERS})
-  target_link_libraries(offpath PRIVATE ${OFFPATH_VERBS_LIBRARY})
+  target_link_libraries(offpath PRIVATE $<$<BOOL:${OFFPATH_VERBS_LIBRARY}>:${OFFPATH_VERBS_LIBRARY}>)
   set(pkg_config_requires libibverbs)
 else()
   message(WARNING "libibverbs was not found, so rdma and rdma-ud are left out. "
                   "On Debian and Ubuntu: apt-get install libibverbs-dev")
 endif()
+
+include(transport/doca/sdk.cmake)
+include(transport/dpdk/sdk.cmake)
+list(JOIN pkg_config_libraries " " pkg_config_libraries)
 
 # The library with the headers that are not installed, for the agent and the tests.
 add_library(offpath_internal INTERFACE)

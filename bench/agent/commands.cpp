@@ -2,6 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "agent/counters.h"
+#include "agent/inquiries.h"
+#include "system/sockets.h"
+
 namespace offpath::agent {
 namespace {
 
@@ -40,16 +44,8 @@ Point parse_point(const json& fields) {
   return point;
 }
 
-LinkOptions parse_link(const json& fields) {
-  LinkOptions options;
-  options.transport = fields.at("transport");
-  options.threads = fields.at("threads");
-  options.receive_bytes = fields.at("receive_bytes");
-  fields.at("cpus").get_to(options.cpus);
-  EndpointOptions& endpoint = options.endpoint;
-  endpoint.max_peers = fields.at("queue_pairs");
-  endpoint.queue_depth = fields.at("queue_depth");
-  endpoint.receive_depth = fields.at("receive_depth");
+EndpointOptions parse_endpoint(const json& fields) {
+  EndpointOptions endpoint;
   endpoint.inline_bytes = fields.value("inline_bytes", endpoint.inline_bytes);
   endpoint.address = fields.value("address", "");
   endpoint.device = fields.value("device", "");
@@ -57,6 +53,19 @@ LinkOptions parse_link(const json& fields) {
   if (fields.contains("gid_index")) endpoint.gid_index = fields["gid_index"].get<int>();
   endpoint.traffic_class = fields.value("traffic_class", endpoint.traffic_class);
   endpoint.service_level = fields.value("service_level", endpoint.service_level);
+  return endpoint;
+}
+
+LinkOptions parse_link(const json& fields) {
+  LinkOptions options;
+  options.transport = fields.at("transport");
+  options.threads = fields.at("threads");
+  options.receive_bytes = fields.at("receive_bytes");
+  fields.at("cpus").get_to(options.cpus);
+  options.endpoint = parse_endpoint(fields);
+  options.endpoint.max_peers = fields.at("queue_pairs");
+  options.endpoint.queue_depth = fields.at("queue_depth");
+  options.endpoint.receive_depth = fields.at("receive_depth");
   if (fields.contains("impair")) {
     const json& impair = fields["impair"];
     options.impairment = {.delay = impair.value("delay", Nanos{0}),
@@ -70,6 +79,7 @@ LinkOptions parse_link(const json& fields) {
 
 json describe(const Capabilities& can) {
   return {{"one_sided", can.one_sided},
+          {"sends", can.sends},
           {"atomics", can.atomics},
           {"lossy", can.lossy},
           {"target_must_poll", can.target_must_poll},
@@ -115,6 +125,11 @@ json describe(const std::vector<Service>& services) {
 
 json Commands::run(const json& request) {
   const std::string verb = request.at("do");
+  if (verb == "clock") return {{"now_ns", now()}};
+  if (verb == "route") return {{"source", source_address_for(request.at("to"))}};
+  if (verb == "locate") return locate_port(parse_endpoint(request));
+  if (verb == "count") return count_queue_pairs(parse_endpoint(request), request.at("most"));
+  if (verb == "counters") return read_counters(request);
   const int id = request.at("link");
   if (verb == "open") return open(id, request);
   const auto link = links_.find(id);
@@ -159,7 +174,7 @@ json Commands::run_on(Link& link, const std::string& verb, const json& request) 
                                         request.at("regions").get<std::vector<Blob>>())}};
   }
   if (verb == "start") {
-    link.start_measuring();
+    link.start_measuring(request.value("at_ns", Nanos{0}));
     return json::object();
   }
   if (verb == "collect") {

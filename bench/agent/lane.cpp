@@ -30,7 +30,7 @@ Lane::Lane(std::unique_ptr<Endpoint> endpoint, std::size_t connections, std::siz
     : endpoint_(std::move(endpoint)),
       connections_(connections),
       receive_bytes_(std::min(receive_bytes, endpoint_->capabilities().max_op_bytes)) {
-  if (receive_bytes_ == 0) return;
+  if (receive_bytes_ == 0 || !endpoint_->capabilities().sends) return;
   inbox_.emplace(receive_bytes_ + kBufferSpread);
   inbox_region_ = endpoint_->register_region(inbox_->bytes(), {.relaxed_ordering = true});
   receives_.resize(receive_depth);

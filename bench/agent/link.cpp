@@ -154,9 +154,9 @@ bool Link::prepare(const Point& point, const std::vector<int>& cpus,
   return initiators_.front()->on_huge_pages();
 }
 
-void Link::start_measuring() {
+void Link::start_measuring(Nanos origin) {
   if (initiators_.empty() || !measuring_.empty()) fail("the link has no point prepared");
-  team_.emplace(lanes_.size(), now());
+  team_.emplace(lanes_.size(), std::max(origin, now()));
   measuring_ = launch(lanes_.size(), cpus_,
                       [this](std::size_t thread) { return initiators_[thread]->run(*team_); });
 }

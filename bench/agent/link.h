@@ -49,7 +49,8 @@ class Link {
   /// The initiator's side. `prepare` says whether the buffers are on huge pages.
   bool prepare(const Point& point, const std::vector<int>& cpus,
                const std::vector<Blob>& descriptors);
-  void start_measuring();
+  /// The warm-up counts from `origin`, if that is still to come. It starts at once.
+  void start_measuring(Nanos origin = 0);
   std::vector<Measurement> finish_measuring();
 
  private:

@@ -3,7 +3,6 @@
 #include <ifaddrs.h>
 #include <netdb.h>
 #include <sched.h>
-#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -11,7 +10,10 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "agent/sysfs.h"
 #include "system/failure.h"
+#include "system/locked_memory.h"
+#include "transport/backends.h"
 #include "transport/rdma/ports.h"
 
 namespace offpath::agent {
@@ -19,27 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using nlohmann::json;
-
-/// What follows `prefix` on the first line that starts with it, without separators and quotes.
-json field(const fs::path& file, std::string_view prefix = "") {
-  std::ifstream stream(file);
-  for (std::string line; std::getline(stream, line);) {
-    const std::size_t start = line.find_first_not_of(" \t:=\"", prefix.size());
-    if (line.starts_with(prefix) && start != std::string::npos) {
-      return line.substr(start, line.find_last_not_of(" \t\"") + 1 - start);
-    }
-  }
-  return nullptr;
-}
-
-/// The number that `digits` starts with, times `scale`. Linux says "unknown" with a negative one.
-json number(const json& digits, double scale = 1) {
-  if (!digits.is_string()) return nullptr;
-  const char* start = digits.get_ref<const std::string&>().c_str();
-  char* end = nullptr;
-  const double value = std::strtod(start, &end);
-  return end == start || value < 0 ? json() : json(static_cast<std::uint64_t>(value * scale));
-}
 
 json cpu_model() {
   json name = field("/proc/cpuinfo", "model name");
@@ -70,9 +51,43 @@ json pci_field(const fs::path& device, const char* name) {
 
 void add_pci(json& entry, const fs::path& device) {
   entry["pcie_width"] = number(pci_field(device, "current_link_width"));
+  entry["pcie_max_width"] = number(pci_field(device, "max_link_width"));
+  entry["pci_address"] = field(device / "device/uevent", "PCI_SLOT_NAME");
+  if (entry["pci_address"].is_null()) {
+    entry["pci_address"] = field(device / "device/../uevent", "PCI_SLOT_NAME");
+  }
   entry["pcie_speed"] = pci_field(device, "current_link_speed");
   entry["numa_node"] = number(pci_field(device, "numa_node"));
   entry["local_cpus"] = pci_field(device, "local_cpulist");
+}
+
+json function_of(const fs::path& device) {
+  std::error_code absent;
+  if (fs::exists(device / "device/sfnum", absent)) return "scalable";
+  if (fs::exists(device / "device/physfn", absent)) return "virtual";
+  return fs::exists(device / "device/vendor", absent) ? json("physical") : json();
+}
+
+json numa_nodes() {
+  json nodes = json::array();
+  for (const fs::path& folder : entries_of("/sys/devices/system/node")) {
+    const std::string name = folder.filename();
+    if (!name.starts_with("node")) continue;
+    nodes.push_back({{"node", number(name.substr(4))},
+                     {"cpus", field(folder / "cpulist")},
+                     {"distances", field(folder / "distance")}});
+  }
+  return nodes;
+}
+
+/// The PCI id does not tell a card's Arm from its host, which may be an Arm machine too.
+bool is_bluefield_soc(std::string_view architecture, const json& product) {
+  const auto devices = entries_of("/sys/bus/platform/devices");
+  const auto is_on_chip = [](const fs::path& each) {
+    return each.filename().string().starts_with("MLNXBF");
+  };
+  return architecture == "aarch64" && (product.dump().find("BlueField") != std::string::npos ||
+                                       std::any_of(devices.begin(), devices.end(), is_on_chip));
 }
 
 json rdma_devices() {
@@ -81,6 +96,7 @@ json rdma_devices() {
     const fs::path folder = fs::path("/sys/class/infiniband") / port.device;
     json entry{{"name", port.device},
                {"model", port.model},
+               {"function", function_of(folder)},
                {"firmware", port.firmware},
                {"port", port.number},
                {"state", port.active ? "active" : "down"},
@@ -125,7 +141,8 @@ json interfaces() {
 
 /// The file names of the loaded libraries that bear on results; they carry the versions.
 json libraries() {
-  json found{{"compiler", __VERSION__}};
+  json found = sdk_releases();
+  found["compiler"] = __VERSION__;
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
     const std::string file = line.substr(line.rfind('/') + 1);
@@ -154,8 +171,7 @@ json tuning_variables() {
 json describe_machine() {
   utsname system{};
   uname(&system);
-  rlimit locked{};
-  getrlimit(RLIMIT_MEMLOCK, &locked);
+  const std::optional<std::size_t> locked = lock_limit();
   json machine{{"hostname", system.nodename},
                {"boot_id", field("/proc/sys/kernel/random/boot_id")},
                {"product", field("/sys/class/dmi/id/product_name")},
@@ -165,13 +181,15 @@ json describe_machine() {
                {"cpu_model", cpu_model()},
                {"page_bytes", sysconf(_SC_PAGESIZE)},
                {"memory_bytes", number(field("/proc/meminfo", "MemTotal"), 1024)},
-               {"locked_memory_bytes",
-                locked.rlim_cur == RLIM_INFINITY ? json("unlimited") : json(locked.rlim_cur)},
+               {"locked_memory_bytes", locked ? json(*locked) : json("unlimited")},
+               {"numa_nodes", numa_nodes()},
+               {"bluefield_image", field("/etc/mlnx-release")},
                {"huge_pages_free", number(field("/proc/meminfo", "HugePages_Free"))},
                {"transparent_huge_pages", field("/sys/kernel/mm/transparent_hugepage/enabled")},
                {"rdma_devices", rdma_devices()},
                {"interfaces", interfaces()},
                {"environment", tuning_variables()}};
+  machine["bluefield_soc"] = is_bluefield_soc(system.machine, machine["product"]);
   add_cpus(machine);
   // Listing the devices has loaded their providers.
   machine["libraries"] = libraries();

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <filesystem>
 #include <iostream>
 #include <mutex>
 #include <nlohmann/json.hpp>
@@ -59,10 +60,12 @@ void raise_soft_limit(int resource) {
   raise_soft_limit(RLIMIT_MEMLOCK);
   raise_soft_limit(RLIMIT_NOFILE);
   std::thread(watch).detach();
+  std::error_code unknown;
   // A launcher may have left half a line.
   std::cout << '\n';
   say({{"offpath_agent", OFFPATH_VERSION},
        {"protocol", kProtocol},
+       {"program", std::filesystem::read_symlink("/proc/self/exe", unknown).string()},
        {"transports", transports()},
        {"machine", describe_machine()}});
   Commands commands;
@@ -82,7 +85,8 @@ void raise_soft_limit(int resource) {
 int run(std::span<char*> arguments) {
   const std::string_view flag = arguments.size() == 2 ? arguments[1] : "";
   if (flag == "--version") {
-    std::cout << "offpath-agent " OFFPATH_VERSION "\n";
+    std::cout << "offpath-agent " OFFPATH_VERSION "\ntransports: " << joined(transports(), " ")
+              << '\n';
     return 0;
   }
   // A stopped agent cannot see its stdin close.

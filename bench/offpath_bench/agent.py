@@ -4,66 +4,30 @@ import contextlib
 import json
 import os
 import select
-import shlex
-import shutil
 import signal
 import subprocess
-import sysconfig
 import time
 from collections import deque
 from collections.abc import Sequence
-from pathlib import Path
+from importlib.metadata import version
 from typing import Any
 
-from offpath.errors import OffpathError
+from offpath_bench import launcher
+from offpath_bench.agent_location import start_command
+from offpath_bench.launcher import NodeError
 from offpath_bench.replies import flaw
 from offpath_bench.testbed import Node
 
-PROTOCOL = 1
-PROGRAM = "offpath-agent"
+PROTOCOL = 2
 MAX_LINE_BYTES = 64 * 2**20
-_STDERR_KEPT = 600
+#: A prompt that nothing follows for this long is waiting for an answer.
+_PROMPT_WAIT_S = 1
 
 Message = dict[str, Any]
 
 
-class NodeError(OffpathError):
-    """A node could not do its part."""
-
-    def __init__(self, node: Node, phase: str, problem: str) -> None:
-        who = node.role if node.name == node.role else f"{node.role} ({node.name})"
-        super().__init__(f"{who}, while {phase}: {problem}")
-        #: Whether agents may have been left halfway through a point.
-        self.in_a_point = phase != "starting"
-
-
 class Refusal(NodeError):
     """The node's agent is alive, and says that it cannot."""
-
-
-def bundled_agent() -> str | None:
-    """The agent that was installed with this command."""
-    user = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
-    folders = (sysconfig.get_path("scripts"), user, os.environ.get("PATH", ""))
-    return shutil.which(PROGRAM, path=os.pathsep.join(folders))
-
-
-def _command(node: Node) -> tuple[list[str], str]:
-    """What to run, and a line for its stdin.
-
-    Launchers disagree on quoting (ssh joins its arguments, srun does not), so they all get a bare
-    `sh`, which reads the agent's path from stdin.
-    """
-    program = node.agent or bundled_agent()
-    if not node.launcher:
-        if program is None:
-            raise NodeError(node, "starting", f'{PROGRAM} is not installed. Run "make build".')
-        return [program, "--die-with-parent"], ""
-    if node.agent:
-        home, path = ('"$HOME"', node.agent[1:]) if node.agent[:2] == "~/" else ("", node.agent)
-        return [*node.launcher, "sh"], f"exec {home}{shlex.quote(path)}\n"
-    same_place = shlex.quote(str(Path(program or PROGRAM).absolute()))
-    return [*node.launcher, "sh"], f"[ -x {same_place} ] && exec {same_place}; exec {PROGRAM}\n"
 
 
 class Agent:
@@ -78,19 +42,9 @@ class Agent:
         self._partial = bytearray()
         self._stderr = b""
         self._ended = False
-        command, script = _command(node)
-        try:
-            # In a session of its own, Ctrl-C does not reach it, and ssh cannot ask for a password.
-            self._process = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", error)
-            raise NodeError(node, "starting", f'cannot run "{command[0]}": {cause}') from None
+        self._last_output = self.last_heard
+        command, script = start_command(node)
+        self._process = launcher.start(node, "starting", command)
         self._pipes = [self._process.stdin, self._process.stdout, self._process.stderr]
         self._input, self._output, self._errors = (pipe.fileno() for pipe in self._pipes if pipe)
         self._readable = [self._output, self._errors]
@@ -100,13 +54,16 @@ class Agent:
 
     def await_greeting(self) -> None:
         greeting = self._next_message("starting", (), 0)
-        if greeting.get("protocol") != PROTOCOL:
+        theirs, ours = (
+            (greeting["offpath_agent"], greeting.get("protocol")),
+            (version("offpath"), PROTOCOL),
+        )
+        if theirs != ours:
             raise NodeError(
                 self.node,
                 "starting",
-                f"its agent, version {greeting['offpath_agent']}, speaks protocol "
-                f"{greeting.get('protocol')}, and this command speaks {PROTOCOL}. "
-                "Install the same release on every node.",
+                "its agent is version {} (protocol {}), and this command is {} (protocol {}). "
+                'Put a matching one there with "offpath deploy".'.format(*theirs, *ours),
             )
         if problem := flaw("greeting", greeting):
             raise NodeError(self.node, "starting", problem)
@@ -136,16 +93,15 @@ class Agent:
         self.send(verb, **fields)
         return self.reply(phase)
 
-    def stop(self) -> None:
+    def stop(self, grace_s: float = 1) -> None:
         """Ends it and its launcher. An agent behind a launcher sees its stdin close."""
         for pipe in filter(None, self._pipes):
             pipe.close()
         if self._process.returncode is None:
             if self.node.launcher and self.greeting:
                 # Lets the launcher clean up, as srun and kubectl do.
-                self._has_exited(within_s=1)
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+                self._has_exited(within_s=grace_s)
+            launcher.kill(self._process)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(self.timeout_s)
 
@@ -182,12 +138,19 @@ class Agent:
                 problem = f"its agent or launcher exited with status {ending.si_status}"
             else:
                 problem = f"its agent or launcher died: {signal.strsignal(ending.si_status)}"
-        elif time.monotonic() - self.last_heard > self.timeout_s:
+        elif not self.greeting and self._is_prompting():
+            problem = "its launcher asks for a password"
+        elif not self._replies and time.monotonic() - self.last_heard > self.timeout_s:
             problem = f"its agent is frozen or unreachable: no word for {self.timeout_s:g}s"
         else:
             return
-        said = " ".join(self._stderr.decode(errors="replace").split())
-        raise NodeError(self.node, phase, f"{problem}: {said}" if said else problem)
+        raise NodeError(
+            self.node, phase, launcher.explain(problem, self._stderr + self._partial[-200:])
+        )
+
+    def _is_prompting(self) -> bool:
+        waiting = time.monotonic() - self._last_output > _PROMPT_WAIT_S
+        return waiting and any(map(launcher.is_prompt, (self._stderr, bytes(self._partial))))
 
     def _write(self, data: bytes = b"") -> None:
         self._unsent += data
@@ -203,10 +166,11 @@ class Agent:
             data = os.read(descriptor, 2**16)
         except BlockingIOError:
             return
+        self._last_output = time.monotonic()
         if not data and descriptor in self._readable:
             self._readable.remove(descriptor)
         if descriptor == self._errors:
-            self._stderr = (self._stderr + data)[-_STDERR_KEPT:]
+            self._stderr = (self._stderr + data)[-launcher.STDERR_KEPT :]
             return
         self._partial += data
         self._ended = not data or len(self._partial) > MAX_LINE_BYTES

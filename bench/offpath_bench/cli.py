@@ -11,7 +11,19 @@ import typer
 
 from offpath.errors import InputError, OffpathError
 from offpath_bench import terminal
-from offpath_bench.commands import bench, imports, merge, plan, plot, run, show
+from offpath_bench.commands import (
+    bench,
+    crosscheck,
+    deploy,
+    doctor,
+    imports,
+    init,
+    merge,
+    plan,
+    plot,
+    run,
+    show,
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -20,8 +32,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(init.init)
+app.command()(deploy.deploy)
+app.command()(doctor.doctor)
 app.command()(run.run)
 app.command()(bench.bench)
+app.command()(crosscheck.crosscheck)
 app.command()(show.show)
 app.command()(merge.merge)
 app.add_typer(imports.app, name="import")

@@ -6,12 +6,13 @@ from itertools import accumulate
 
 from offpath import provenance
 from offpath_bench.agent import Message
-from offpath_bench.request import Parameters
+from offpath_bench.request import Parameters, threads_of
 
 #: Each percentile, with the fewest samples from which it is given.
 _PERCENTILES = {"p50_ns": (0.5, 1), "p99_ns": (0.99, 100), "p999_ns": (0.999, 10_000)}
 
 _LEAST_CPU_SHARE = 0.7
+_LEAST_OVERLAP = 0.95
 
 Metrics = dict[str, int | float | None]
 
@@ -38,6 +39,14 @@ def metrics_of(point: Parameters, measured: Message, served: Message, lossy: boo
     window_ns = total("window_ns") / len(threads)
     ops_per_s = sum(thread["ops"] * 1e9 / thread["window_ns"] for thread in threads)
     metrics = latency_metrics(measured.get("latencies"))
+    if point.get("clients", 1) > 1:
+        starts = [thread["began_ns"] for thread in threads]
+        ends = [thread["began_ns"] + thread["window_ns"] for thread in threads]
+        span_ns = max(ends) - min(starts)
+        metrics["overlap"] = overlap = round(max(min(ends) - max(starts), 0) / span_ns, 3)
+        if overlap < _LEAST_OVERLAP:
+            # A client that ran alone for a while was faster than its share.
+            ops_per_s = total("ops") * 1e9 / span_ns
     if lossy and "reply_bytes" in point:
         metrics["lost_ops"] = total("unanswered")
     elif lossy and point["op"] == "send":
@@ -69,14 +78,15 @@ def _fell_behind(point: Parameters, metrics: Metrics) -> bool:
     """Whether more was unfinished at the window's end than a steady queue would hold."""
     rate = point.get("rate_per_s", 0)
     offered = rate * point["duration_ns"] / 1e9
-    steady = rate * (metrics.get("min_ns") or 0) / 1e9 + 8 * point["threads"] * point["batch"]
+    steady = rate * (metrics.get("min_ns") or 0) / 1e9 + 8 * threads_of(point) * point["batch"]
     return bool((metrics["ops"] or 0) + (metrics.get("lost_ops") or 0) + steady < 0.98 * offered)
 
 
 def notes_on(point: Parameters, metrics: Metrics) -> list[str]:
-    in_flight = point["threads"] * point["queue_pairs"] * point["depth"]
+    in_flight = threads_of(point) * point["queue_pairs"] * point["depth"]
     one_way = point["op"] == "send" and "reply_bytes" not in point
     overloaded = bool(metrics.get("unserved_ops"))
+    apart = (metrics.get("overlap", 1) or 0) < _LEAST_OVERLAP
     notes = {
         "Some sends were lost; the rate counts those that arrived.": metrics.get("lost_ops"),
         "Overloaded: some requests were never started, so the true tail is longer.": overloaded,
@@ -86,6 +96,7 @@ def notes_on(point: Parameters, metrics: Metrics) -> list[str]:
         "Too few ops finished to trust the figures: raise the duration.": (
             (metrics["ops"] or 0) < (2 * in_flight if point["mode"] == "throughput" else 10)
         ),
+        "The clients' windows differed, so the rate is over their span: raise the duration.": apart,
         provenance.SHM_ONE_SIDED: point["transport"] == "shm" and point["op"] != "send",
         "A one-way send completes when it has left, so its latency is no round trip.": (
             one_way and point["transport"] != "rdma"

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from offpath.errors import InputError
 from offpath.records import Run
 from offpath_bench import reach
 from offpath_bench.config_file import Table
-from offpath_bench.fleet import Fleet
+from offpath_bench.doctor.examination import quick_warnings
+from offpath_bench.fleet import Fleet, open_fleet
 from offpath_bench.request import Request
 from offpath_bench.suite import Suite, expand, parse_suite, paths_of
 from offpath_bench.sweep import Sweeper
@@ -25,22 +26,14 @@ _log = logging.getLogger(__name__)
 
 @contextmanager
 def _fleet(testbed: Testbed, suite: Suite) -> Iterator[Fleet]:
-    """Boots the lab if it is needed, and starts the agents that the suite uses."""
-    with ExitStack() as stack:
-        nodes = dict(testbed.nodes)
-        if any(node.guest for node in nodes.values()):
-            from offpath_bench.lab import boot
-
-            lab = stack.enter_context(boot())
-            for role, node in nodes.items():
-                if node.guest:
-                    endpoint = node.endpoint | {"address": lab.address(node.guest)}
-                    launcher = tuple(lab.launcher(node.guest))
-                    nodes[role] = replace(node, launcher=launcher, endpoint=endpoint)
-        fleet = Fleet(replace(testbed, nodes=nodes))
-        stack.callback(fleet.stop)
-        paths = [path for sweep in suite.sweeps for path in paths_of(sweep, list(nodes))]
-        fleet.start(role for role in nodes if any(role in path.split("-") for path in paths))
+    """Starts the agents that the suite uses, and warns of what is wrong with their nodes."""
+    with open_fleet(testbed) as fleet:
+        paths = {path for sweep in suite.sweeps for path in paths_of(sweep, testbed.roles)}
+        fleet.start(
+            dict.fromkeys(node.name for path in sorted(paths) for node in testbed.ends(path))
+        )
+        for warning in quick_warnings(fleet):
+            _log.warning("%s", warning)
         yield fleet
 
 
@@ -48,23 +41,23 @@ def _requests(fleet: Fleet, suite: Suite) -> list[Request]:
     testbed = fleet.testbed
 
     def transports_of(path: str) -> Sequence[str]:
-        roles = path.split("-")
-        if testbed.transports or not all(role in fleet.greetings for role in roles):
+        ends = testbed.ends(path)[-2:]
+        if testbed.transports or sum(node.name in fleet.greetings for node in ends) < 2:
             return testbed.transports or _ASSUMED_TRANSPORTS
-        return reach.default_transports([(testbed.nodes[r], fleet.greetings[r]) for r in roles])
+        return reach.default_transports([(node, fleet.greetings[node.name]) for node in ends])
 
-    return expand(suite, list(testbed.nodes), transports_of)
+    return expand(suite, testbed.roles, transports_of)
 
 
-def _machines(fleet: Fleet) -> dict[str, dict[str, object]]:
+def machines_of(fleet: Fleet) -> dict[str, dict[str, object]]:
     return {
-        fleet.testbed.nodes[role].name: {
-            "role": role,
+        name: {
+            "role": fleet.testbed.nodes[name].role,
             "agent": greeting["offpath_agent"],
             "transports": greeting["transports"],
             **greeting["machine"],
         }
-        for role, greeting in fleet.greetings.items()
+        for name, greeting in fleet.greetings.items()
     }
 
 
@@ -72,7 +65,7 @@ def measure(testbed: Testbed, suite: Suite, directory: Path, origin: str) -> Non
     store.require_unused(directory)
     with _fleet(testbed, suite) as fleet:
         run = Run(origin=origin, testbed=testbed.content, suite=suite.content)
-        run.nodes = _machines(fleet)
+        run.nodes = machines_of(fleet)
         requests = _requests(fleet, suite)
         with store.create(directory, run) as writer:
             Sweeper(fleet, run.id, writer).run(requests, suite.repeat)
@@ -89,7 +82,9 @@ def stored_configs(directory: Path) -> tuple[Testbed, Suite]:
 def _require_same_conditions(before: Testbed, now: Testbed, directory: Path) -> None:
     """A testbed may be corrected in how nodes are reached, and wherever nothing was measured."""
     measured = [record for _, record in store.read_records(directory) if record.status == "ok"]
-    used = {name for record in measured for name in (record.initiator, record.target)}
+    used = {
+        name for record in measured for name in f"{record.initiator}+{record.target}".split("+")
+    }
 
     def conditions(testbed: Testbed) -> dict[str, object]:
         nodes = (node for node in testbed.nodes.values() if node.name in used)
@@ -109,7 +104,7 @@ def resume(testbed: Testbed, suite: Suite, directory: Path) -> None:
     run = store.read_run(directory)
     _require_same_conditions(stored_configs(directory)[0], testbed, directory)
     with store.extend(directory) as writer, _fleet(testbed, suite) as fleet:
-        machines = _machines(fleet)
+        machines = machines_of(fleet)
         for name, machine in machines.items():
             before = run.nodes.get(name, machine)
             for key in ("hostname", "cpu_model", "kernel", "agent"):

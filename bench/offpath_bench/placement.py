@@ -12,8 +12,8 @@ Machine = dict[str, Any]
 @dataclass(frozen=True)
 class Placement:
     #: One list per end; empty where the threads are left to the scheduler.
-    cpus: tuple[list[int], list[int]]
-    spin: tuple[bool, bool]
+    cpus: tuple[list[int], ...]
+    spin: tuple[bool, ...]
 
     @property
     def oversubscribed(self) -> bool:
@@ -54,21 +54,20 @@ def _by_preference(node: Node, machine: Machine) -> list[int]:
     return sorted(machine["cpus"], key=lambda cpu: (cpu not in firsts, cpu not in near, -cpu))
 
 
-def place(ends: Sequence[tuple[Node, Machine]], pollers: tuple[int, int]) -> Placement:
-    """For an initiator and a target with that many polling threads each."""
-    shared = same_machine(ends[0][1], ends[1][1])
-    cpus: list[list[int]] = [[], []]
+def place(ends: Sequence[tuple[Node, Machine]], pollers: Sequence[int]) -> Placement:
+    """For ends with that many polling threads each."""
+    numbers = range(len(ends))
+    neighbours = [[n for n in numbers if same_machine(ends[n][1], own)] for _, own in ends]
+    cpus: list[list[int]] = [[] for _ in ends]
     # An end that names its CPUs chooses first.
-    for end in sorted((0, 1), key=lambda end: ends[end][0].cpus is None):
-        taken = cpus[1 - end] if shared else []
+    for end in sorted(numbers, key=lambda end: ends[end][0].cpus is None):
+        taken = {cpu for other in neighbours[end] for cpu in cpus[other]}
         cpus[end] = [cpu for cpu in _by_preference(*ends[end]) if cpu not in taken][: pollers[end]]
-    spin = [len(cpus[end]) == pollers[end] for end in (0, 1)]
-    if shared:
-        spin = [all(spin)] * 2
+    spin = [all(len(cpus[n]) == pollers[n] for n in neighbours[end]) for end in numbers]
     for end, (node, machine) in enumerate(ends):
         if not spin[end]:
             cpus[end] = list(node.cpus or ())
         elif not pollers[end]:
             # It still allocates the region, which should be near the NIC.
             cpus[end] = _by_preference(node, machine)[:1]
-    return Placement((cpus[0], cpus[1]), (spin[0], spin[1]))
+    return Placement(tuple(cpus), tuple(spin))

@@ -1,14 +1,19 @@
 """Which transports can join two nodes, and what would carry them."""
 
+import re
 from collections.abc import Sequence
 
 from offpath.words import VERBS_TRANSPORTS
 from offpath_bench.agent import Message
+from offpath_bench.fleet import Fleet
 from offpath_bench.placement import data_path_nic, same_machine
 from offpath_bench.testbed import Node
 
 #: A node and its agent's greeting; the initiator comes first.
 Ends = Sequence[tuple[Node, Message]]
+
+#: A BlueField's link to its host over PCIe, and its 1 GbE port.
+MANAGEMENT_INTERFACE = re.compile(r"(tmfifo|oob)_net\d+")
 
 
 def _is_local(ends: Ends) -> bool:
@@ -18,27 +23,50 @@ def _is_local(ends: Ends) -> bool:
 def _no_rdma_port(node: Node, greeting: Message) -> str | None:
     ports = greeting["machine"]["rdma_devices"]
     if not ports:
-        return f"{node.role} has no RDMA device"
+        return f"{node} has no RDMA device"
     active = sum(port["state"] == "active" for port in ports)
     # With either setting, a port was meant, and failing to find it is an error.
     if active == 1 or node.endpoint.keys() & {"address", "device"}:
         return None
     hint = ": give its address or device in a testbed file" if active else ""
-    return f"{node.role} has {active} active RDMA ports{hint}"
+    return f"{node} has {active} active RDMA ports{hint}"
 
 
 def obstacle(transport: str, ends: Ends) -> str | None:
     """Why the transport cannot be tried between these ends, if it cannot."""
     for node, greeting in ends:
         if transport not in greeting["transports"]:
-            return f"the agent on {node.role} was built without {transport}"
+            return f"the agent on {node} was built without {transport}"
         if transport in VERBS_TRANSPORTS and (reason := _no_rdma_port(node, greeting)):
             return reason
-    target = ends[1][0]
+        if transport == "dpdk-eth" and not node.dpdk_device:
+            return f"{node} has no dpdk_device in the testbed file"
+    initiator, target = (node for node, _ in ends)
     if transport == "shm" and not _is_local(ends):
         return "shm needs both ends on one machine"
     if transport == "tcp" and not _is_local(ends) and "address" not in target.endpoint:
-        return f"{target.role} listens on loopback only: give its address in the testbed file"
+        return f"{target} listens on loopback only: give its address in the testbed file"
+    if transport == "doca-dma" and initiator.role.replace("soc", "host") != target.role:
+        return "doca-dma goes only from a card's SoC to its host"
+    if transport == "doca-dma" and _is_local(ends) and not initiator.dma_device:
+        return "doca-dma needs one end on the card's SoC, and both are on one machine"
+    return None
+
+
+def detour(fleet: Fleet, transport: str, ends: Ends) -> str | None:
+    """Why the traffic must not be sent: it would take a management link, which nobody asked for."""
+    if transport in ("shm", "doca-dma") or any(node.allow_management_link for node, _ in ends):
+        return None
+    for (node, greeting), (peer, _) in zip(ends, reversed(ends), strict=True):
+        interfaces = greeting["machine"]["interfaces"]
+        used = [i["name"] for i in interfaces if node.endpoint.get("address") in i["addresses"]]
+        if transport == "tcp" and "address" in peer.endpoint:
+            used.append(fleet.route(node, str(peer.endpoint["address"])) or "")
+        for name in filter(MANAGEMENT_INTERFACE.fullmatch, used):
+            return (
+                f"{node} would send over {name}, a management link. Give the data-path addresses, "
+                "or set allow_management_link = true."
+            )
     return None
 
 
@@ -57,12 +85,17 @@ def device(transport: str, ends: Ends, opened: Sequence[str] = ("", "")) -> str:
         return "loopback"
     models = {}
     for (node, greeting), model in zip(ends, opened, strict=True):
-        nic = data_path_nic(node, greeting["machine"], by_address=transport == "tcp") or {}
+        nic = (
+            data_path_nic(node, greeting["machine"], by_address=transport in ("tcp", "dpdk-eth"))
+            or {}
+        )
         models[node.role] = model or nic.get("model", "unknown")
+    if "virtual" in models.values():
+        return "virtual"
     if "rxe" in models.values():
         # Soft-RoCE at either end sets the pace, and it does not carry tcp at all.
         return "rxe" if verbs else "unknown"
-    if _is_local(ends):
+    if _is_local(ends) and transport != "doca-dma":
         # Whatever the NIC is, neither end can be on its SoC while the other is on its host.
         return "nic-loopback"
     # The card under test is a host's or a SoC's; between two such, the target's.

@@ -1,23 +1,40 @@
 """What an agent may say. Each message is checked against these before any of it is used."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from offpath.records import Histogram
 
 Blob = list[int]
+_CpuList = Annotated[str, Field(pattern=r"^[0-9,-]+$")]
 
 
 class _Nic(BaseModel):
     name: str
     addresses: list[str]
-    local_cpus: Annotated[str, Field(pattern=r"^[0-9,-]+$")] | None
+    local_cpus: _CpuList | None
+    mtu_bytes: int | None
+    numa_node: int | None
+    pci_address: Annotated[str, Field(pattern=r"^[0-9a-f:.]+$")] | None
+    pcie_width: int | None
+    pcie_max_width: int | None
 
 
 class _Port(_Nic):
     model: str
     state: str
+    port: int
+    function: str | None
+    firmware: str
+    link_layer: str
+    link_bits_per_s: int | None
+
+
+class _NumaNode(BaseModel):
+    node: int
+    cpus: _CpuList | None
+    distances: str | None
 
 
 class _Machine(BaseModel):
@@ -29,16 +46,27 @@ class _Machine(BaseModel):
     cores: list[int]
     rdma_devices: list[_Port]
     interfaces: list[_Nic]
+    numa_nodes: list[_NumaNode]
+    architecture: str
+    os: str | None
+    page_bytes: int
+    bluefield_soc: bool
+    locked_memory_bytes: NonNegativeInt | Literal["unlimited"]
+    huge_pages_free: int | None
+    governor: str | None
+    libraries: dict[str, str]
 
 
 class _Greeting(BaseModel):
     offpath_agent: str
+    program: str
     transports: list[str]
     machine: _Machine
 
 
 class _Capabilities(BaseModel):
     one_sided: bool
+    sends: bool
     atomics: bool
     lossy: bool
     target_must_poll: bool
@@ -95,6 +123,34 @@ class _Served(BaseModel):
     threads: list[_ServingThread]
 
 
+class _Clock(BaseModel):
+    now_ns: PositiveInt
+
+
+class _Route(BaseModel):
+    source: str
+
+
+class _Located(BaseModel):
+    device: str
+    port: int
+    ethernet: bool
+    mtu_bytes: PositiveInt
+    gid_index: int
+    gid: str
+    roce_v2: bool
+    interface: str | None
+
+
+class _Counted(BaseModel):
+    usable: NonNegativeInt
+    refusal: str | None
+
+
+class _Counters(BaseModel):
+    counters: dict[str, NonNegativeInt]
+
+
 #: By request. One that is not here has an empty result.
 _SHAPES: dict[str, type[BaseModel]] = {
     "greeting": _Greeting,
@@ -103,6 +159,11 @@ _SHAPES: dict[str, type[BaseModel]] = {
     "prepare": _Prepared,
     "collect": _Measured,
     "verify": _Served,
+    "clock": _Clock,
+    "route": _Route,
+    "locate": _Located,
+    "count": _Counted,
+    "counters": _Counters,
 }
 
 

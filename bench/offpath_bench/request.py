@@ -56,6 +56,8 @@ def inapplicable(asked: Mapping[str, Any]) -> dict[str, str]:
         reasons["inline_bytes"] = "only a write or send can be inlined"
     if asked.get("transport", "rdma") not in words.VERBS_TRANSPORTS:
         reasons |= dict.fromkeys(("inline_bytes", "signal_every"), "only RDMA has work requests")
+    if not str(asked.get("path", "client")).startswith("client"):
+        reasons["clients"] = "only clients come in numbers"
     if mode == "latency":
         reasons |= dict.fromkeys(("depth", "batch"), "latency mode has one op in flight")
     if mode != "throughput" and op != "send":
@@ -96,6 +98,11 @@ def with_defaults(asked: Mapping[str, Any]) -> Parameters:
     return {column: point[column] for column in PARAMETER_BY_COLUMN if column in point}
 
 
+def threads_of(point: Parameters) -> int:
+    """Over all its initiators."""
+    return int(point["threads"] * point.get("clients", 1))
+
+
 def contradiction(point: Parameters) -> str | None:
     """Why no transport could run these complete parameters, if none could."""
     size, depth, batch, every = (point[c] for c in ("size_bytes", "depth", "batch", "signal_every"))
@@ -109,7 +116,7 @@ def contradiction(point: Parameters) -> str | None:
         return f"of batch ({batch}) and signal_every ({every}), one must divide the other"
     if every > depth and "reply_bytes" not in point:
         return f"signalling every {every} ops would stall a depth of {depth}"
-    if point["threads"] * batch * 1e9 / point.get("rate_per_s", math.inf) > MAX_GAP_NS:
+    if threads_of(point) * batch * 1e9 / point.get("rate_per_s", math.inf) > MAX_GAP_NS:
         return "at this rate a thread would post a batch less than once in 10s"
     if depth * point["queue_pairs"] > MAX_IN_FLIGHT:
         return f"depth times queue_pairs is limited to {MAX_IN_FLIGHT:,}"

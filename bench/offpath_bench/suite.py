@@ -80,12 +80,14 @@ def load_suite(name_or_file: str) -> Suite:
     return parse_suite(*read_config(name_or_file, "suites"))
 
 
-def paths_of(sweep: Sweep, roles: Sequence[str]) -> list[str]:
-    """Those named; else the card's paths that the testbed has; else all between its nodes."""
+def default_paths(roles: Sequence[str]) -> list[str]:
+    """The card's paths that a testbed has; else all between its nodes."""
     on_card = [path for path in words.CARD_PATHS if set(path.split("-")) <= set(roles)]
-    return (
-        sweep.axes.get("path") or on_card or list(map("-".join, itertools.permutations(roles, 2)))
-    )
+    return on_card or list(map("-".join, itertools.permutations(roles, 2)))
+
+
+def paths_of(sweep: Sweep, roles: Sequence[str]) -> list[str]:
+    return sweep.axes.get("path") or default_paths(roles)
 
 
 def requests_of(sweep: Sweep, path: str, transport: str) -> Iterator[Request]:

@@ -8,9 +8,12 @@ from dataclasses import replace
 
 from offpath.records import Record
 from offpath.store import Writer
+from offpath.words import VERBS_TRANSPORTS
 from offpath_bench.fleet import Fleet
+from offpath_bench.path_probe import Blockage, probe_rdma
 from offpath_bench.progress import Progress
-from offpath_bench.request import Request, with_defaults
+from offpath_bench.request import Parameters, Request, with_defaults
+from offpath_bench.testbed import Testbed
 from offpath_bench.transfer import Outcome, run_transfer
 
 _log = logging.getLogger(__name__)
@@ -43,6 +46,24 @@ def in_order(requests: Sequence[Request], repetition: int) -> Sequence[Request]:
     return _side_by_side(requests)[:: 1 if repetition % 2 else -1]
 
 
+def record_of(
+    testbed: Testbed, run_id: str, request: Request, repetition: int, outcome: Outcome
+) -> Record:
+    near, far = (testbed.with_role(role) for role in request.asked["path"].split("-"))
+    return Record(
+        run=run_id,
+        request=request.id,
+        repetition=repetition,
+        label=request.label,
+        settings={f"impair.{key}": f"{value:.12g}" for key, value in testbed.impair.items()},
+        source="emulated" if testbed.impair else "measured",
+        testbed=testbed.name,
+        initiator="+".join(node.name for node in near[: request.asked.get("clients")]) or None,
+        target=far[0].name if far else None,
+        **vars(replace(outcome, device="model") if testbed.impair else outcome),
+    )
+
+
 class Sweeper:
     def __init__(self, fleet: Fleet, run_id: str, writer: Writer) -> None:
         self._fleet, self._run_id, self._writer = fleet, run_id, writer
@@ -50,6 +71,7 @@ class Sweeper:
         #: Points that were skipped, or that have failed since this sweep began.
         self._settled: set[str] = set()
         self._peaks: dict[str, float] = {}
+        self._probes: dict[str, Blockage | Outcome] = {}
         self._warned: set[str | None] = set()
 
     def recall(self, requests: Sequence[Request], records: Iterable[Record]) -> None:
@@ -88,9 +110,9 @@ class Sweeper:
         """The outcome, and the time spent warming up and measuring."""
         point, spent_ns, peak = request.parameters, 0, None
 
-        def run(parameters: dict[str, object]) -> Outcome:
+        def run(parameters: Parameters) -> Outcome:
             nonlocal spent_ns
-            outcome = run_transfer(self._fleet, parameters)
+            outcome = self._blocked(parameters) or run_transfer(self._fleet, parameters)
             if outcome.status == "ok":
                 spent_ns += point["warmup_ns"] + outcome.metrics["window_ns"]
             return outcome
@@ -109,27 +131,22 @@ class Sweeper:
             outcome.context["peak_per_s"] = peak
         return outcome, spent_ns
 
+    def _blocked(self, point: Parameters) -> Outcome | None:
+        """A failure, at once, if the path's probe has shown that the point would only time out."""
+        path = point["path"]
+        if point["transport"] not in VERBS_TRANSPORTS or self._fleet.testbed.impair:
+            return None
+        if path not in self._probes:
+            self._probes[path] = probe_rdma(self._fleet, path)
+        found = self._probes[path]
+        largest = max(point["size_bytes"], point.get("reply_bytes", 0))
+        if isinstance(found, Blockage) and largest > found.passes_bytes:
+            return Outcome(point, "failed", f"on {path}, {found.cause}. {found.fix}")
+        return None
+
     def _store(self, request: Request, repetition: int, outcome: Outcome) -> None:
         testbed = self._fleet.testbed
-        near, far = (testbed.nodes.get(role) for role in request.asked["path"].split("-"))
-        if testbed.impair:
-            outcome.device = "model"
-        self._writer.append(
-            Record(
-                run=self._run_id,
-                request=request.id,
-                repetition=repetition,
-                label=request.label,
-                settings={
-                    f"impair.{key}": f"{value:.12g}" for key, value in testbed.impair.items()
-                },
-                source="emulated" if testbed.impair else "measured",
-                testbed=testbed.name,
-                initiator=near.name if near else None,
-                target=far.name if far else None,
-                **vars(outcome),
-            )
-        )
+        self._writer.append(record_of(testbed, self._run_id, request, repetition, outcome))
         if outcome.status != "ok":
             self._settled.add(request.id)
         if outcome.status == "failed" and outcome.reason not in self._warned:

@@ -3,16 +3,17 @@
 import ipaddress
 import re
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from offpath import units, words
-from offpath.columns import parse_count, parse_share
+from offpath.columns import parse_count, parse_flag, parse_share
 from offpath_bench.config_file import Table, read_config
 
 MAX_CPU = 1023
+MAX_NODES = 256
 DEFAULT_TIMEOUT_S = 10.0
 _TOP_KEYS = ("name", "transports", "timeout", "impair")
 
@@ -28,13 +29,19 @@ class Node:
     #: The lab guest that it runs in.
     guest: str | None = None
     #: What the agent passes to its endpoints: `address`, `device` and so on.
-    endpoint: dict[str, str | int] = field(default_factory=dict)
+    endpoint: dict[str, str | int] = field(default_factory=dict, hash=False)
+    dma_device: str | None = None
+    dpdk_device: str | None = None
+    allow_management_link: bool = False
+
+    def __str__(self) -> str:
+        return self.role if self.name == self.role else f"{self.role} ({self.name})"
 
 
 @dataclass(frozen=True)
 class Testbed:
     name: str
-    #: By role.
+    #: By name. Only clients share a role.
     nodes: dict[str, Node]
     #: None for all that both ends of a path have.
     transports: tuple[str, ...] | None
@@ -42,6 +49,18 @@ class Testbed:
     impair: dict[str, float]
     #: The file's contents, which `run.json` keeps.
     content: dict[str, Any]
+
+    @property
+    def roles(self) -> list[str]:
+        return list(dict.fromkeys(node.role for node in self.nodes.values()))
+
+    def with_role(self, role: str) -> list[Node]:
+        return [node for node in self.nodes.values() if node.role == role]
+
+    def ends(self, path: str, clients: int | None = None) -> list[Node]:
+        """The initiators, then the target. Of several clients, only the first is ever a target."""
+        initiator, target = path.split("-")
+        return [*self.with_role(initiator)[:clients], *self.with_role(target)[:1]]
 
 
 def _within(low: float, high: float, parse: Callable[[str], float], limits: str) -> Any:
@@ -86,6 +105,11 @@ _ENDPOINT_KEYS: dict[str, Callable[[str], str | int]] = {
     "traffic_class": _count(0, 255),
     "service_level": _count(0, 15),
 }
+_NODE_KEYS: dict[str, Callable[[str], str | bool]] = {
+    "dma_device": str.strip,
+    "dpdk_device": str.strip,
+    "allow_management_link": parse_flag,
+}
 _IMPAIR_KEYS: dict[str, Callable[[str], float]] = {
     "delay": _within(0, 1e9, lambda text: round(units.parse_duration(text)), "0 to 1s"),
     "bandwidth": _within(1e3, 1e12, units.parse_bandwidth, "1kB/s to 1000GB/s"),
@@ -117,7 +141,9 @@ def _read_role(name: str, table: Table) -> str:
 def _read_node(name: str, table: Table) -> Node:
     for key in table.content.keys() & _TOP_KEYS:
         table.refuse(key, "this key belongs at the top of the file, before any [nodes.NAME]")
-    table.allow(("role", "card", "launcher", "agent", "cpus", "guest", *_ENDPOINT_KEYS))
+    table.allow(
+        ("role", "card", "launcher", "agent", "cpus", "guest", *_ENDPOINT_KEYS, *_NODE_KEYS)
+    )
     if isinstance(table.content.get("launcher"), list):
         launcher = table.values("launcher", str) if table.content["launcher"] else []
     else:
@@ -134,19 +160,36 @@ def _read_node(name: str, table: Table) -> Node:
         cpus=tuple(dict.fromkeys(cpu for part in cpus for cpu in part)) if cpus else None,
         guest=guest,
         endpoint=_read_keys(table, _ENDPOINT_KEYS),
+        **_read_keys(table, _NODE_KEYS),
     )
+
+
+def _read_nodes(listed: Table) -> Iterator[Node]:
+    """`[[nodes.client]]` may be repeated, and gives client-1, client-2 and so on."""
+    for name, content in listed.content.items():
+        if not isinstance(content, list):
+            yield _read_node(name, listed.table(name))
+            continue
+        for number, each in enumerate(content, 1):
+            node = _read_node(name, Table(each, listed.file, f"{listed.prefix}{name}[{number}]."))
+            yield replace(node, name=f"{name}-{number}")
 
 
 def parse_testbed(default_name: str, table: Table) -> Testbed:
     table.allow((*_TOP_KEYS, "nodes"))
     listed = table.table("nodes")
     nodes: dict[str, Node] = {}
-    for name in listed.content:
-        node = _read_node(name, listed.table(name))
-        if node.role in nodes:
-            listed.refuse(name, f'has the role {node.role}, and so has "{nodes[node.role].name}"')
-        nodes[node.role] = node
-    if len(nodes) < 2:
+    for node in _read_nodes(listed):
+        for other in nodes.values():
+            if other.name == node.name:
+                listed.refuse(node.name, "two nodes have this name")
+            if other.role == node.role != "client":
+                problem = f'has the role {node.role}, and so has "{other.name}"'
+                listed.refuse(node.name, f"{problem}. Only clients may be several.")
+        nodes[node.name] = node
+        if len(nodes) > MAX_NODES:
+            table.refuse("nodes", f"the limit is {MAX_NODES}")
+    if len({node.role for node in nodes.values()}) < 2:
         table.refuse("nodes", "a testbed needs two or more, such as [nodes.client], [nodes.host]")
     impair = table.table("impair")
     impair.allow(_IMPAIR_KEYS)
@@ -175,6 +218,6 @@ def load_testbed(name_or_file: str) -> Testbed:
 def missing_role(testbed: Testbed, path: str) -> str | None:
     """Why the testbed has no such path, if it has not."""
     for role in path.split("-"):
-        if role not in testbed.nodes:
-            return f'testbed "{testbed.name}" has no {role}, only {", ".join(testbed.nodes)}'
+        if role not in testbed.roles:
+            return f'testbed "{testbed.name}" has no {role}, only {", ".join(testbed.roles)}'
     return None

@@ -1,20 +1,21 @@
 """Runs one repetition of a transfer point on a fleet."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from offpath.records import Histogram, Status
 from offpath.units import format_size
-from offpath_bench import figures, reach
-from offpath_bench.agent import Message, NodeError, Refusal
-from offpath_bench.fleet import Fleet, Link, LinkEnd, LinkKey, LinkShape
+from offpath_bench import counters, figures, reach
+from offpath_bench.exchange import Part, exchange
+from offpath_bench.fleet import Fleet, Link
+from offpath_bench.launcher import NodeError
+from offpath_bench.link_shape import LinkKey, buffer_bytes, link_key
 from offpath_bench.placement import Placement, place
-from offpath_bench.request import MAX_GAP_NS, Parameters, contradiction
-from offpath_bench.testbed import missing_role
+from offpath_bench.request import Parameters, contradiction
+from offpath_bench.testbed import Node, missing_role
 
-_MIN_QUEUE_DEPTH = 256
-_MIN_RECEIVE_BYTES = 64 * 2**10
 #: An agent outwaits the harness, so that a frozen peer is blamed before the stall that it causes.
 _EXTRA_PATIENCE_S = 1
 
@@ -30,47 +31,26 @@ class Outcome:
     metrics: figures.Metrics = field(default_factory=dict)
     histogram: Histogram | None = None
     oversubscribed: bool | None = None
+    suspect: bool | None = None
     notes: list[str] = field(default_factory=list)
     context: dict[str, Any] = field(default_factory=dict)
 
 
-def _power_of_two(value: int) -> int:
-    return 1 << (value - 1).bit_length()
+class _Skip(Exception):
+    """The point cannot be run here, for this reason."""
 
 
-def _link_key(point: Parameters) -> LinkKey:
-    """Rounds needs up, so that most points of a sweep share a link."""
-    depth = max(_power_of_two(max(point["depth"], 2 * point["signal_every"])), _MIN_QUEUE_DEPTH)
-    shape = LinkShape(
-        transport=point["transport"],
-        threads=point["threads"],
-        queue_pairs=point["queue_pairs"],
-        queue_depth=depth,
-        receive_depth=2 * max(_power_of_two(point["depth"] * point["queue_pairs"]), depth),
-        inline_bytes=point.get("inline_bytes"),
-    )
-    request = point["size_bytes"] if point["op"] == "send" else 0
-    near, far = (
-        LinkEnd(role, max(_power_of_two(size), _MIN_RECEIVE_BYTES))
-        for role, size in zip(
-            point["path"].split("-"), (point.get("reply_bytes", 0), request), strict=True
-        )
-    )
-    return shape, near, far
-
-
-def _beyond(link: Link, point: Parameters) -> str | None:
-    """What the point needs and the link's transport lacks, if anything."""
+def _require_able(link: Link, point: Parameters) -> None:
     op, name = point["op"], point["transport"]
-    needed = {"send": None, "cas": "atomics", "faa": "atomics"}.get(op, "one_sided")
-    if needed and not all(can[needed] for can in link.capabilities):
-        return f"{name} cannot do {op}"
-    if needed and any(can["lossy"] for can in link.capabilities):
-        return f"on a link that loses ops, a lost {op} cannot be told from one that was done"
+    needed = {"send": "sends", "cas": "atomics", "faa": "atomics"}.get(op, "one_sided")
+    # The target of a read or write need not be able to post one.
+    if not all(can[needed] for can in link.capabilities[: 1 if needed == "one_sided" else 2]):
+        raise _Skip(f"{name} cannot do {op}")
+    if op != "send" and any(can["lossy"] for can in link.capabilities):
+        raise _Skip(f"on a link that loses ops, a lost {op} cannot be told from one that was done")
     limit = min(can["max_op_bytes"] for can in link.capabilities)
     if max(point["size_bytes"], point.get("reply_bytes", 0)) > limit:
-        return f"{name} carries at most {format_size(limit)} in one op"
-    return None
+        raise _Skip(f"{name} carries at most {format_size(limit)} in one op")
 
 
 def _effective(link: Link, point: Parameters) -> Parameters:
@@ -83,61 +63,100 @@ def _effective(link: Link, point: Parameters) -> Parameters:
     return effective
 
 
-def _exchange(link: Link, point: Parameters, placement: Placement) -> tuple[Message, Message]:
-    """What the initiator measured, and what the target saw."""
-    initiator, target = link.initiator, link.target
-
-    def fields(end: int) -> Message:
-        told = point | {"spin": placement.spin[end]}
-        return {"link": link.id, "point": told, "cpus": placement.cpus[end]}
-
-    serving = target.call("preparing", "serve", **fields(1))
-    initiator.send("prepare", regions=serving["regions"], **fields(0))
-    initiator.send("start", link=link.id)
-    initiator.send("collect", link=link.id)
-    prepared = initiator.reply("preparing", [target])
-    initiator.reply("measuring", [target])
-    longest_s = (point["warmup_ns"] + 2 * (point["duration_ns"] + MAX_GAP_NS)) / 1e9
-    try:
-        measured = initiator.reply("measuring", [target], longest_s)
-    except Refusal as stall:
-        try:
-            target.call("serving", "check", link=link.id)
-        except Refusal as cause:
-            stall.args = (f"{stall}; {cause}",)
-        raise
-    issued = [thread["issued"] for thread in measured["threads"]]
-    served = target.call("verifying", "verify", link=link.id, issued=issued)
-    if not any(thread["ops"] for thread in measured["threads"]):
-        raise Refusal(initiator.node, "measuring", "no op finished within the window")
-    return measured | prepared, served | serving
+def _fitting_links(fleet: Fleet, point: Parameters, nodes: Sequence[Node]) -> list[LinkKey]:
+    """Links with which the point stays within every node's locked-memory limit."""
+    machines = {node: fleet.greetings[node.name]["machine"] for node in nodes}
+    limits = {n: m["locked_memory_bytes"] for n, m in machines.items()}
+    for tight in (False, True):
+        keys = [link_key(point, node.name, nodes[-1].name, tight) for node in nodes[:-1]]
+        needs = {
+            node: sum(k.locked_bytes(node.name) + buffer_bytes(point, k, node.name) for k in keys)
+            for node, limit in limits.items()
+            if limit != "unlimited"
+        }
+        short = [node for node, need in needs.items() if need > limits[node]]
+        if not short:
+            for node, need in needs.items():
+                fleet.free_locked_memory(node.name, keys, limits[node] - need)
+            return keys
+    needed = -(-needs[short[0]] // 1024) * 1024
+    raise _Skip(
+        f"{short[0]} needs {format_size(needed)} of locked memory, and is limited to "
+        f'{format_size(limits[short[0]])}. "offpath doctor" says how to raise that.'
+    )
 
 
-def _attempt(fleet: Fleet, point: Parameters, outcome: Outcome) -> str | None:
-    """Fills in `outcome`, or returns the reason to skip the point."""
-    roles = point["path"].split("-")
-    for error in fleet.start(roles):
+def _placed(fleet: Fleet, nodes: Sequence[Node], threads: int, target_polls: bool) -> Placement:
+    machines = [(node, fleet.greetings[node.name]["machine"]) for node in nodes]
+    initiators = [threads] * (len(nodes) - 1)
+    return place(machines, [*initiators, sum(initiators) if target_polls else 0])
+
+
+def _cpus_by_link(placement: Placement, threads: int) -> list[tuple[list[int], list[int]]]:
+    """Each initiator's link has its own share of the target's CPUs, if there are enough."""
+    *initiators, target = placement.cpus
+    return [(own, target[n * threads :][:threads] or target) for n, own in enumerate(initiators)]
+
+
+def _attempt(fleet: Fleet, point: Parameters, nodes: Sequence[Node], outcome: Outcome) -> None:
+    """`nodes` are the initiators, then the target."""
+    transport, threads = point["transport"], point["threads"]
+    for error in fleet.start(node.name for node in nodes):
         raise error
-    ends = [(fleet.testbed.nodes[role], fleet.greetings[role]) for role in roles]
-    outcome.device = reach.device(point["transport"], ends)
-    if reason := reach.obstacle(point["transport"], ends):
-        return reason
+    pairs = [[(n, fleet.greetings[n.name]) for n in (each, nodes[-1])] for each in nodes[:-1]]
+    outcome.device = reach.device(transport, pairs[0])
+    for ends in pairs:
+        if reason := reach.obstacle(transport, ends) or reach.detour(fleet, transport, ends):
+            raise _Skip(reason)
 
-    machines = [(node, greeting["machine"]) for node, greeting in ends]
-    key, threads = _link_key(point), point["threads"]
-    link = fleet.link(key, place(machines, (threads, threads)).cpus)
-    opened = [can["device"] for can in link.capabilities]
-    outcome.device = reach.device(point["transport"], ends, opened)
-    outcome.parameters = _effective(link, point)
-    if reason := _beyond(link, point):
-        return reason
+    keys = _fitting_links(fleet, point, nodes)
+    links = fleet.links(keys, _cpus_by_link(_placed(fleet, nodes, threads, True), threads))
+    devices = [
+        reach.device(transport, ends, [can["device"] for can in link.capabilities])
+        for ends, link in zip(pairs, links, strict=True)
+    ]
+    outcome.device = devices[0] if len(set(devices)) == 1 else "unknown"
+    outcome.parameters = _effective(links[0], point)
+    for link in links:
+        _require_able(link, point)
 
-    target_polls = point["op"] == "send" or link.capabilities[1]["target_must_poll"]
-    placement = place(machines, (threads, threads if target_polls else 0))
-    lossy = any(can["lossy"] for can in link.capabilities)
-    patience_ns = round((fleet.testbed.timeout_s + _EXTRA_PATIENCE_S) * 1e9)
+    target_polls = point["op"] == "send" or links[0].capabilities[1]["target_must_poll"]
+    placement = _placed(fleet, nodes, threads, target_polls)
+    parts = [
+        Part(link, cpus, (spin, placement.spin[-1]))
+        for link, cpus, spin in zip(
+            links, _cpus_by_link(placement, threads), placement.spin, strict=False
+        )
+    ]
+    counted = [] if outcome.device == "loopback" else nodes
+    before = [counters.read(fleet, node, transport) for node in counted]
+    _measure(parts, point, fleet.testbed.timeout_s, placement, outcome)
+    changes = {
+        node.name: counters.changes(earlier, counters.read(fleet, node, transport))
+        for node, earlier in zip(counted, before, strict=True)
+    }
+    if (doubts := counters.doubts(changes)) is not None:
+        outcome.suspect = bool(doubts)
+        outcome.notes += doubts
+    if any(changes.values()):
+        outcome.context["counters"] = changes
+    if outcome.metrics.get("lost_ops"):
+        # What was given up for lost could still arrive, in the next point.
+        for key in keys:
+            fleet.close_link(key)
+
+
+def _measure(
+    parts: Sequence[Part],
+    point: Parameters,
+    timeout_s: float,
+    placement: Placement,
+    outcome: Outcome,
+) -> None:
+    lossy = any(can["lossy"] for part in parts for can in part.link.capabilities)
+    patience_ns = round((timeout_s + _EXTRA_PATIENCE_S) * 1e9)
     told = point | {"lossy": lossy, "patience_ns": patience_ns, "seed": secrets.randbits(62)}
-    measured, served = _exchange(link, told, placement)
+    measured, served = exchange(parts, told)
 
     outcome.metrics = figures.metrics_of(point, measured, served, lossy)
     if latencies := measured.get("latencies"):
@@ -148,25 +167,31 @@ def _attempt(fleet: Fleet, point: Parameters, outcome: Outcome) -> str | None:
         outcome.oversubscribed = True
         outcome.notes.append("Other work took much of a polling thread's CPU.")
     outcome.context = {
-        "initiator_cpus": placement.cpus[0],
-        "target_cpus": placement.cpus[1],
+        "initiator_cpus": [cpu for cpus in placement.cpus[:-1] for cpu in cpus],
+        "target_cpus": placement.cpus[-1],
         "huge_pages": measured["huge_pages"],
         "target_huge_pages": served["huge_pages"],
     }
-    if outcome.metrics.get("lost_ops"):
-        # What was given up for lost could still arrive, in the next point.
-        fleet.close_link(key)
-    return None
 
 
 def run_transfer(fleet: Fleet, point: Parameters) -> Outcome:
+    testbed = fleet.testbed
+    reason = missing_role(testbed, point["path"])
+    nodes = [] if reason else testbed.ends(point["path"], point.get("clients"))
+    if len(nodes) > 2:
+        point = point | {"clients": point.get("clients", len(nodes) - 1)}
+    if nodes and point.get("clients", 1) >= len(nodes):
+        reason = f'testbed "{testbed.name}" has fewer than {point["clients"]} clients'
     outcome = Outcome({k: v for k, v in point.items() if k != "signal_every"})
     try:
-        reason = missing_role(fleet.testbed, point["path"]) or contradiction(point)
-        outcome.reason = reason or _attempt(fleet, point, outcome)
-        outcome.status = "skipped" if outcome.reason else "ok"
+        if reason := reason or contradiction(point):
+            raise _Skip(reason)
+        _attempt(fleet, point, nodes, outcome)
+    except _Skip as skip:
+        outcome.status, outcome.reason = "skipped", str(skip)
     except NodeError as error:
-        outcome.status, outcome.reason = "failed", str(error)
-        if error.in_a_point:
-            fleet.discard(point["path"].split("-"))
+        outcome = Outcome(outcome.parameters, "failed", str(error), outcome.device)
+        outcome.context["phase"] = error.phase
+        if error.phase != "starting":
+            fleet.discard(node.name for node in nodes)
     return outcome

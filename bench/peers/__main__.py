@@ -4,13 +4,15 @@ import argparse
 import sys
 
 from offpath.errors import OffpathError
-from peers import harness, perftest, sockets, ucx
+from peers import harness, instructions, perftest, sockets, testpmd, ucx
 from peers.comparison import HEADER
 
 GROUPS = {
     "shm": ucx.comparisons,
     "tcp": sockets.comparisons,
     "rdma": perftest.comparisons,
+    "instructions": instructions.comparisons,
+    "dpdk": testpmd.comparisons,
     "harness": harness.comparisons,
 }
 

@@ -22,6 +22,14 @@ inline Nanos now() noexcept { return read_clock(CLOCK_MONOTONIC); }
 /// Cheaper than `now`, and up to a scheduler tick behind it.
 inline Nanos coarse_now() noexcept { return read_clock(CLOCK_MONOTONIC_COARSE); }
 
+/// Safe for any duration.
+inline Nanos deadline_after(Nanos duration) noexcept {
+  constexpr Nanos kCentury = 100 * 365 * 86400LL * kSecond;
+  return now() + (duration < kCentury ? duration : kCentury);
+}
+
+using Clock = Nanos (*)() noexcept;
+
 inline Nanos thread_cpu_time() noexcept { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
 }  // namespace offpath

@@ -22,6 +22,11 @@ template <class... Args>
   throw Error(format_text(format, fmt::make_format_args(args...)));
 }
 
+inline void require_range(std::string_view name, std::size_t value, std::size_t low,
+                          std::size_t high) {
+  if (value < low || value > high) fail("{} is {}, and must be {} to {}", name, value, low, high);
+}
+
 std::string joined(std::span<const std::string> parts, std::string_view separator);
 
 /// For a value of `errno`.

@@ -1,14 +1,26 @@
-/// Owners of what the kernel hands out.
+/// Owners of what the kernel and C libraries hand out.
 #pragma once
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <utility>
 
 namespace offpath {
+
+template <auto Destroy>
+struct Destroyer {
+  template <class T>
+  void operator()(T* handle) const noexcept {
+    Destroy(handle);
+  }
+};
+
+template <class T, auto Destroy>
+using Handle = std::unique_ptr<T, Destroyer<Destroy>>;
 
 class FileDescriptor {
  public:

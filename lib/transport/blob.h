@@ -1,6 +1,7 @@
 /// Blobs are a stamp followed by a struct of fixed-width, little-endian fields.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -29,12 +30,14 @@ struct KeyedRegion {
 };
 static_assert(sizeof(KeyedRegion) == 24);
 
+/// `rest` is for a blob that wraps another.
 template <class Layout>
-Blob pack(const Layout& layout) {
+Blob pack(const Layout& layout, std::span<const std::byte> rest = {}) {
   static_assert(std::has_unique_object_representations_v<Layout>, "padding would leak memory");
-  Blob blob(sizeof(Stamp) + sizeof layout);
+  Blob blob(sizeof(Stamp) + sizeof layout + rest.size());
   std::memcpy(blob.data(), Layout::kStamp.data(), sizeof(Stamp));
   std::memcpy(blob.data() + sizeof(Stamp), &layout, sizeof layout);
+  std::copy(rest.begin(), rest.end(), blob.begin() + sizeof(Stamp) + sizeof layout);
   return blob;
 }
 
@@ -49,6 +52,14 @@ Layout unpack(std::span<const std::byte> blob) {
   }
   std::memcpy(&layout, blob.data() + sizeof(Stamp), sizeof layout);
   return layout;
+}
+
+/// Takes a layout off the front of `blob`, and leaves the rest there.
+template <class Layout>
+Layout unpack_front(std::span<const std::byte>& blob) {
+  const auto front = blob.first(std::min(blob.size(), sizeof(Stamp) + sizeof(Layout)));
+  blob = blob.subspan(front.size());
+  return unpack<Layout>(front);
 }
 
 }  // namespace offpath

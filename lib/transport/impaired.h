@@ -15,8 +15,6 @@ struct Impairment {
   std::uint64_t seed = 1;
 };
 
-using Clock = Nanos (*)() noexcept;
-
 /// The decorator for every fault test. Ops queue for a link of the given rates, wait out the
 /// delay, and are handed to `inner` by a later `poll`. It holds at most `capacity` of them.
 std::unique_ptr<Endpoint> impair(std::unique_ptr<Endpoint> inner, const Impairment& impairment,

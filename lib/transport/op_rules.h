@@ -33,7 +33,7 @@ inline bool is_valid(const Op& op, const Capabilities& can, std::size_t max_byte
     return can.atomics && op.code <= OpCode::faa && op.local.length == kAtomicBytes &&
            op.remote_address % kAtomicBytes == 0;
   }
-  return (can.one_sided || op.code == OpCode::send) && total_length(op) <= max_bytes;
+  return (op.code == OpCode::send ? can.sends : can.one_sided) && total_length(op) <= max_bytes;
 }
 
 /// Calls `visit(data, length)` on the pieces of the `length` source bytes that follow `skip`.

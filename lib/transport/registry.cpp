@@ -9,6 +9,7 @@ namespace {
 struct Backend {
   std::string_view name;
   std::unique_ptr<Endpoint> (*open)(const EndpointOptions&);
+  std::string (*sdk_release)() = nullptr;
 };
 
 constexpr std::array kBackends{
@@ -18,11 +19,13 @@ constexpr std::array kBackends{
     Backend{"rdma", open_rdma},
     Backend{"rdma-ud", open_rdma_ud},
 #endif
+#ifdef OFFPATH_HAS_DOCA
+    Backend{"doca-dma", open_doca_dma, doca_release},
+#endif
+#ifdef OFFPATH_HAS_DPDK
+    Backend{"dpdk-eth", open_dpdk_eth, dpdk_release},
+#endif
 };
-
-void require_range(std::string_view name, std::size_t value, std::size_t low, std::size_t high) {
-  if (value < low || value > high) fail("{} is {}, and must be {} to {}", name, value, low, high);
-}
 
 }  // namespace
 
@@ -31,6 +34,14 @@ std::vector<std::string> transports() {
   names.reserve(kBackends.size());
   for (const Backend& backend : kBackends) names.emplace_back(backend.name);
   return names;
+}
+
+std::map<std::string, std::string> sdk_releases() {
+  std::map<std::string, std::string> releases;
+  for (const Backend& backend : kBackends) {
+    if (backend.sdk_release != nullptr) releases.emplace(backend.name, backend.sdk_release());
+  }
+  return releases;
 }
 
 std::unique_ptr<Endpoint> open_endpoint(std::string_view transport,

@@ -59,6 +59,12 @@ class SoftwareQueues {
     receive_room_ += count;
   }
 
+  /// Undoes the handing over of one, whose completion must wait its turn after all.
+  void queue_handed_over(const Completion& received) noexcept {
+    --receive_room_;
+    completions_.push(received);
+  }
+
   void finish_connection(PeerId peer, Status cause) noexcept {
     completions_.push({0, 0, 0, peer, Event::disconnect, cause});
   }

@@ -105,6 +105,9 @@ def _doubts(outcomes: Sequence[Outcome]) -> Iterator[str]:
         yield provenance.SHM_ONE_SIDED
     if crowded := [o for o in outcomes if any(e.row.get("oversubscribed") for e in sides(o))]:
         yield f"Oversubscribed {_where(crowded, outcomes)}: there were more pollers than cores."
+    if doubted := [o for o in outcomes if any(e.row.get("suspect") for e in sides(o))]:
+        where = _where(doubted, outcomes)
+        yield f"Suspect {where}: counters showed retransmissions, pauses or drops."
     compared = (each for each in outcomes if each.runner_up)
     if once := [o for o in compared if any(row_values.spread(e.row) is None for e in sides(o))]:
         yield (

@@ -76,5 +76,8 @@ class Chart:
             provenance.SHM_ONE_SIDED: self.any_row(row_values.is_local_copy),
             "Bars: smallest to largest repetition.": bars,
             "Hollow: oversubscribed (more pollers than cores).": crowded,
+            "Some points saw retransmissions, pauses or drops.": self.any_row(
+                lambda row: row.get("suspect")
+            ),
         }
         return [*(remark for remark, applies in remarks.items() if applies), *self.left_out]

@@ -29,7 +29,7 @@ def _table(chart: Chart) -> bytes:
     plotted = [chart.x.column, *(panel.column for panel in chart.panels)]
     present = {column for series in chart.series for each in series.samples for column in each.row}
     described = [column for column in IDENTITY if column in present and column not in plotted]
-    extra = ["repetitions", "spread", "spread_below", "oversubscribed", "smartnic"]
+    extra = ["repetitions", "spread", "spread_below", "oversubscribed", "suspect", "smartnic"]
     # A latency on the y axis is a median or a mean.
     statistic = ["statistic"] if "latency_ns" in plotted[1:] else []
     notice = chart.notice

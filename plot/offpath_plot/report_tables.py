@@ -144,10 +144,10 @@ def point_table(rows: Sequence[Row]) -> Bounded[list[str]]:
     points = bounded(rows, MAX_POINTS)
     columns = [
         column
-        for column in (*IDENTITY, "oversubscribed")
+        for column in (*IDENTITY, "oversubscribed", "suspect")
         if column not in _UNLISTED
         and (
-            column in ("bidirectional", "mix", "oversubscribed")
+            column in ("bidirectional", "mix", "oversubscribed", "suspect")
             or len({row.get(column) for row in points.shown}) > 1
         )
     ]

@@ -2,6 +2,7 @@
 
 #include "agent/link.h"
 
+#include "set_up.h"
 #include "side.h"
 
 namespace offpath::agent {
@@ -13,9 +14,16 @@ constexpr std::size_t kThreads = 2;
 
 class LinkPair {
  public:
-  explicit LinkPair(const char* transport, std::optional<Impairment> impairment = {})
-      : near_(options(transport, impairment)), far_(options(transport, {})) {
+  explicit LinkPair(const char* name, std::optional<Impairment> impairment = {})
+      : set_up_(test::set_up(name)),
+        near_(options(set_up_.near, impairment)),
+        far_(options(set_up_.far, {})) {
     far_.complete(near_.accept(far_.offer()));
+  }
+
+  [[nodiscard]] bool can_do(OpCode op) const {
+    const Capabilities& can = near_.capabilities();
+    return op == OpCode::send ? can.sends : op >= OpCode::cas ? can.atomics : can.one_sided;
   }
 
   /// The target is told `served`, which a test may make differ from what is done.
@@ -31,10 +39,12 @@ class LinkPair {
   }
 
  private:
-  static LinkOptions options(const char* transport, std::optional<Impairment> impairment) {
-    return {transport, {.max_peers = 2}, kThreads, 4096, {}, impairment};
+  LinkOptions options(EndpointOptions endpoint, std::optional<Impairment> impairment) const {
+    endpoint.max_peers = 2;
+    return {set_up_.transport, endpoint, kThreads, 1024, {}, impairment};
   }
 
+  test::SetUp set_up_;
   Link near_;
   Link far_;
 };
@@ -47,6 +57,7 @@ Point point_of(OpCode op, Mode mode) {
           .reply_size = op == OpCode::send && mode != Mode::throughput ? 30U : 0U,
           .depth = deep ? 12U : 1U,
           .batch = deep ? 3U : 1U,
+          .signal_every = mode == Mode::throughput || (op == OpCode::send) ? 6U : 1U,
           .range = 4096,
           .rate_per_s = 3000,
           .warmup = 2 * kMillisecond,
@@ -57,11 +68,12 @@ Point point_of(OpCode op, Mode mode) {
 constexpr std::array kOps{OpCode::read, OpCode::write, OpCode::send, OpCode::cas, OpCode::faa};
 
 TEST(Link, RunsEveryOpInEveryModeOnOneSetOfConnections) {
-  for (const char* transport : {"shm", "tcp"}) {
+  for (const char* transport : {"shm", "tcp", "rdma:roce", "rdma-ud:infiniband", "doca-dma"}) {
     LinkPair link(transport);
     std::uint64_t seed = 0;
     for (const OpCode op : kOps) {
       for (const Mode mode : {Mode::latency, Mode::throughput, Mode::load}) {
+        if (!link.can_do(op)) continue;
         SCOPED_TRACE(text("{} op {} mode {}", transport, int(op), int(mode)));
         Point point = point_of(op, mode);
         point.seed = seed += 100;

@@ -3,7 +3,6 @@
 import inspect
 import itertools
 import logging
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -12,8 +11,8 @@ from offpath.columns import PARAMETER_BY_COLUMN, PARAMETER_BY_KEY
 from offpath.errors import InputError
 from offpath.results import Results
 from offpath_bench import measuring, terminal
+from offpath_bench.commands.options import Flags, OutOption, TestbedOption, flag_of
 from offpath_bench.commands.run import new_directory, raise_if_failed, resumable
-from offpath_bench.config_file import Table
 from offpath_bench.point_table import print_points
 from offpath_bench.request import inapplicable
 from offpath_bench.suite import DEFAULT_REPEAT, REQUIRED_KEYS, Suite, parse_suite
@@ -22,35 +21,25 @@ from offpath_bench.testbed import load_testbed, missing_role
 _log = logging.getLogger(__name__)
 
 
-def _flag(key: str | None) -> str:
-    return f"--{key}".replace("_", "-")
-
-
-class _Flags(Table):
-    def where(self, key: str) -> str:
-        return _flag(key)
-
-
 def _warn_of_unused(suite: Suite) -> None:
     axes = suite.sweeps[0].axes
     cases = itertools.product(axes["op"], axes["mode"], axes.get("transport", ["rdma"]))
-    unused = [inapplicable(axes | {"op": o, "mode": m, "transport": t}) for o, m, t in cases]
+    unused = [
+        inapplicable(axes | {"op": o, "mode": m, "transport": t, "path": "client"})
+        for o, m, t in cases
+    ]
     for column, reason in unused[0].items():
         if all(column in each for each in unused) and axes[column] != [1]:
-            _log.warning("%s is not used: %s", _flag(PARAMETER_BY_COLUMN[column].key), reason)
+            _log.warning("%s is not used: %s", flag_of(PARAMETER_BY_COLUMN[column].key), reason)
 
 
 def bench(
-    testbed: Annotated[
-        str, typer.Option(metavar="NAME|FILE", help="local, lab or a TOML file.")
-    ] = "local",
+    testbed: TestbedOption = "local",
     repeat: Annotated[
         str, typer.Option(metavar="N", help="Repetitions of each point, interleaved.")
     ] = str(DEFAULT_REPEAT),
     label: Annotated[str | None, typer.Option(metavar="TEXT", help="Kept with each point.")] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Default: a new folder in results/.")
-    ] = None,
+    out: OutOption = None,
     **flags: list[str] | None,
 ) -> None:
     """Measure chosen points. Each parameter takes a list: --size 64,4KiB --op read,write."""
@@ -60,7 +49,7 @@ def bench(
         if texts
     }
     content |= {"repeat": repeat} | ({"label": label} if label else {})
-    suite, machines = parse_suite("bench", _Flags(content, "")), load_testbed(testbed)
+    suite, machines = parse_suite("bench", Flags(content, "")), load_testbed(testbed)
     for path in suite.sweeps[0].axes.get("path", ()):
         if problem := missing_role(machines, path):
             raise InputError(f"--path {path}: {problem}")
@@ -78,7 +67,7 @@ def _signature() -> inspect.Signature:
     derived = []
     for key, parameter in PARAMETER_BY_KEY.items():
         required = " Required." if key in REQUIRED_KEYS else ""
-        option = typer.Option(_flag(key), metavar=key.upper(), help=parameter.help + required)
+        option = typer.Option(flag_of(key), metavar=key.upper(), help=parameter.help + required)
         annotation = Annotated[list[str] | None, option]
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         derived.append(inspect.Parameter(key, kind, default=None, annotation=annotation))

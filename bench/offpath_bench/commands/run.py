@@ -15,6 +15,7 @@ from offpath.errors import InputError, OffpathError
 from offpath.results import Results
 from offpath.text import printable
 from offpath_bench import measuring, terminal
+from offpath_bench.commands.options import OutOption
 from offpath_bench.suite import load_suite
 from offpath_bench.testbed import load_testbed
 
@@ -93,9 +94,7 @@ def run(
         str | None,
         typer.Option(metavar="NAME|FILE", help="local, lab or a TOML file. Default: local."),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Default: a new folder in results/.")
-    ] = None,
+    out: OutOption = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Complete the run in --out, or else the latest.")
     ] = False,

@@ -64,7 +64,8 @@ struct Op {
   /// Its completion may be held back until a later op to the same peer, without this flag, has
   /// finished. That is selective signalling; every op still gets its completion.
   bool lazy = false;
-  /// It starts only after all earlier reads and atomics to the same peer have finished.
+  /// It starts only after all earlier reads and atomics to the same peer have finished; on a
+  /// transport that is not `ordered`, earlier writes too.
   bool fence = false;
   PeerId peer = 0;
   /// Comes back in the completion.
@@ -131,6 +132,7 @@ struct Completion {
 };
 
 struct Capabilities {
+  /// This end can post reads and writes. On `doca-dma` only the SoC's can.
   bool one_sided = false;
   bool atomics = false;
   /// Ops to one peer take effect, and successful ones complete, in the order posted. As in verbs,
@@ -149,8 +151,10 @@ struct Capabilities {
   /// The longest `Op::gather`.
   std::size_t max_gather = 0;
   std::size_t inline_bytes = 0;
-  /// The model of the RDMA device, such as "bluefield-2" or "rxe"; empty if there is none.
+  /// The device's model, such as "bluefield-2" or "rxe"; empty if there is none, or it is not
+  /// known.
   std::string device{};
+  bool sends = true;
 };
 
 struct EndpointOptions {
@@ -161,11 +165,13 @@ struct EndpointOptions {
   /// Receives whose completions have not been polled. Up to 65,536.
   std::size_t receive_depth = 512;
   /// This machine's numeric IP address on the data path. `tcp` listens there, or on loopback if it
-  /// is empty. RDMA takes the port and GID that have it.
+  /// is empty. RDMA takes the port and GID that have it. `dpdk-eth` sends from it.
   std::string address{};
+  /// On RDMA, a name such as "mlx5_2". On `doca-dma`, that or a PCI address. On `dpdk-eth`, what
+  /// DPDK takes after `-a` or `--vdev`. If it is empty there must be only one that would do.
+  std::string device{};
 
   // The rest is for RDMA. What is left unset must have only one possible value.
-  std::string device{};
   std::optional<int> port{};
   std::optional<int> gid_index{};
   std::uint8_t traffic_class = 0;
@@ -180,18 +186,13 @@ struct Handshake {
   Blob blob;
 };
 
-/// One thread's queue to its peers. Only one thread at a time may call it.
-///
-/// The calls that can throw `Error` are set-up. The others neither lock, allocate nor block.
-/// Destroying it closes its connections and ends its registrations.
-class Endpoint {
+/// What can be connected to a peer of its own kind: an endpoint, or a channel.
+class Connector {
  public:
-  Endpoint() = default;
-  Endpoint(const Endpoint&) = delete;
-  Endpoint& operator=(const Endpoint&) = delete;
-  virtual ~Endpoint() = default;
-
-  [[nodiscard]] virtual const Capabilities& capabilities() const noexcept = 0;
+  Connector() = default;
+  Connector(const Connector&) = delete;
+  Connector& operator=(const Connector&) = delete;
+  virtual ~Connector() = default;
 
   /// Connecting takes three steps: one side offers, the other accepts the offer's blob, and the
   /// first completes with the answer's blob. Neither may post before that. On `tcp`, the side that
@@ -200,8 +201,17 @@ class Endpoint {
   virtual Handshake accept(std::span<const std::byte> offer) = 0;
   virtual void complete(PeerId peer, std::span<const std::byte> answer) = 0;
 
-  /// Closes a connection. Its unfinished ops complete as `flushed`, then `Event::disconnect` comes.
+  /// Closes a connection. What is unfinished completes as `flushed`, then its last event comes.
   virtual void disconnect(PeerId peer) noexcept = 0;
+};
+
+/// One thread's queue to its peers. Only one thread at a time may call it.
+///
+/// The calls that can throw `Error` are set-up. The others neither lock, allocate nor block.
+/// Destroying it closes its connections and ends its registrations.
+class Endpoint : public Connector {
+ public:
+  [[nodiscard]] virtual const Capabilities& capabilities() const noexcept = 0;
 
   /// The memory stays the caller's, and must stay valid until it is deregistered.
   virtual Region register_region(std::span<std::byte> memory, Access access) = 0;

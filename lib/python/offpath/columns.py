@@ -41,7 +41,7 @@ def parse_count(text: str) -> int:
     return int(whole)
 
 
-def _parse_flag(text: str) -> bool:
+def parse_flag(text: str) -> bool:
     yes, no = ("true", "yes", "1"), ("false", "no", "0")
     return words.parse_word(text, yes + no) in yes
 
@@ -77,7 +77,12 @@ MAX_SIZE = 64 * 2**20
 
 PARAMETERS = (
     Parameter("path", "path", words.parse_path, "Two roles, initiator first, as in client-host."),
-    Parameter("transport", "transport", words.parse_transport, "shm, tcp, rdma or rdma-ud."),
+    Parameter(
+        "transport",
+        "transport",
+        words.parse_transport,
+        "shm, tcp, rdma, rdma-ud, doca-dma or dpdk-eth.",
+    ),
     _word("op", "op", words.OPS, "read, write, send, cas or faa."),
     _word(
         "mode",
@@ -92,7 +97,8 @@ PARAMETERS = (
         MAX_SIZE,
         "Size of the answer to a send. Default: as the request, and none in throughput mode.",
     ),
-    _count("threads", 256, "Threads at the initiator, each with one at the target. Default: 1."),
+    _count("clients", 255, "How many of the testbed's clients take part. Default: all."),
+    _count("threads", 256, "Threads at each initiator, each with one at the target. Default: 1."),
     _count("queue_pairs", 256, "Connections per thread, used in turn. Default: 1."),
     _count(
         "depth",
@@ -100,7 +106,7 @@ PARAMETERS = (
         "Ops in flight per connection. Default: 128, less above 64KiB; 1 in latency mode.",
     ),
     _count("batch", 256, "Ops per post, which on RDMA is per doorbell. Default: 1."),
-    Parameter("bidirectional", None, _parse_flag, "The figures add up both directions."),
+    Parameter("bidirectional", None, parse_flag, "The figures add up both directions."),
     _word(
         "timing",
         None,
@@ -162,6 +168,7 @@ METRICS = {
     "samples": "Latencies in the histogram.",
     "ops": "Ops completed in the measured window.",
     "window_ns": "Length of the measured window.",
+    "overlap": "With several clients: the share of their windows' span in which all measured.",
     "lost_ops": "Ops that a lossy transport dropped, warm-up included.",
     "unserved_ops": "Load mode: ops that were due but never started.",
     "initiator_cpu_ns": "CPU time of the initiator's threads in the window, polling included.",
@@ -176,12 +183,13 @@ DESCRIPTORS = {
     "label": "Free text from the suite, or an imported table's title.",
     "source": "measured, emulated, imported or published.",
     "device": "What carried it: bluefield-2, connectx-6 and so on; rxe (Soft-RoCE), loopback, "
-    "nic-loopback (both ends on one machine's NIC), virtual (the lab's tcp), model or unknown.",
+    "nic-loopback (both ends on one machine's NIC), virtual (the lab's tcp, or a virtual DPDK "
+    "port), model or unknown.",
     "status": "ok, skipped or failed. The last two have a reason and no figures.",
     "reason": "Why it was skipped or failed.",
     "smartnic": "Whether a SmartNIC is known to have carried it.",
     "testbed": "The testbed's name.",
-    "initiator": "The initiating node's name.",
+    "initiator": "The initiating node's name; those of several are joined by +.",
     "target": "The target node's name.",
     "settings": "Settings that have no column: an imported log's, or an impairment.",
     "repetitions": "How many were run. Each figure is their median.",
@@ -190,6 +198,7 @@ DESCRIPTORS = {
     "spread_below": "The part of the spread that lies below the median.",
     "oversubscribed": "There were more pollers than cores, "
     "so they yielded instead of spinning; or other work took over 30% of a poller's CPU.",
+    "suspect": "Counters showed retransmissions, pauses or drops. Empty if none could be read.",
     "notes": "What to know before trusting the figures.",
 }
 

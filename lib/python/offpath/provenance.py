@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 _STAND_INS = {
     "loopback": "one machine, without a NIC",
     "nic-loopback": "one machine, looped through its NIC",
-    "virtual": "QEMU guests",
+    "virtual": "a virtual network",
     "rxe": "Soft-RoCE",
     "model": "a timing model",
     "unknown": "an unidentified device",

@@ -59,6 +59,7 @@ class Record(_Stored):
     metrics: dict[str, Figure | None] = {}
     histogram: Histogram | None = None
     oversubscribed: bool | None = None
+    suspect: bool | None = None
     notes: list[str] = []
     #: Circumstances that do not tell points apart: pinned CPUs, the line of an imported file.
     context: dict[str, Any] = {}

@@ -27,6 +27,7 @@ class _Repetition(NamedTuple):
     reason: str | None
     metrics: dict[str, int | float | None]
     oversubscribed: bool | None
+    suspect: bool | None
     notes: list[str]
 
 
@@ -57,6 +58,7 @@ def _read_points(directory: Path) -> Iterable[list[_Repetition]]:
             record.reason,
             record.metrics,
             record.oversubscribed,
+            record.suspect,
             record.notes,
         )
     points: dict[tuple[_Description, str, str | None], list[_Repetition]] = defaultdict(list)
@@ -87,8 +89,9 @@ def _summarize(repetitions: list[_Repetition]) -> Row:
     if len(headline) > 1 and median(headline) > 0:
         row["spread"] = round((max(headline) - min(headline)) / median(headline), 4)
         row["spread_below"] = round(1 - min(headline) / median(headline), 4)
-    known = [each.oversubscribed for each in repetitions if each.oversubscribed is not None]
-    row["oversubscribed"] = any(known) if known else None
+    for flag in ("oversubscribed", "suspect"):
+        known = [getattr(each, flag) for each in repetitions if getattr(each, flag) is not None]
+        row[flag] = any(known) if known else None
     row["notes"] = " ".join(dict.fromkeys(n for each in repetitions for n in each.notes)) or None
     return row
 

@@ -1,12 +1,10 @@
 #include "transport/rdma/device.h"
 
-#include <sys/resource.h>
-
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 
 #include "system/failure.h"
+#include "system/locked_memory.h"
 
 namespace offpath::rdma {
 namespace {
@@ -61,16 +59,6 @@ void add_ports(ibv_device* device, std::vector<Port>& ports) {
   }
 }
 
-std::size_t pinned_bytes() {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  std::size_t kibibytes = 0;
-  while (status >> word) {
-    if (word == "VmPin:" && status >> kibibytes) break;
-  }
-  return kibibytes << 10U;
-}
-
 }  // namespace
 
 std::vector<Port> list_ports() {
@@ -112,18 +100,9 @@ MemoryRegion Device::register_memory(std::span<std::byte> memory, Access access)
 }
 
 void Device::fail_to(const std::string& action, int error, std::size_t bytes) const {
-  // Queues pin memory too, in amounts that only the provider knows.
-  constexpr std::size_t kUnknownOverhead = std::size_t{1} << 20U;
-  rlimit limit{};
-  getrlimit(RLIMIT_MEMLOCK, &limit);
-  const std::size_t pinned = pinned_bytes();
-  if ((error == ENOMEM || error == EPERM) && pinned + bytes + kUnknownOverhead > limit.rlim_cur) {
-    fail(
-        "{}: cannot {}: locked memory is limited to {}, with {} in use. Raise it with "
-        "\"ulimit -l\" on that node.",
-        port().device, action, size_text(limit.rlim_cur), size_text(pinned));
-  }
-  fail("{}: cannot {}: {}", port().device, action, error_text(error));
+  const bool may_be_limit = error == ENOMEM || error == EPERM;
+  const std::optional<std::string> cause = may_be_limit ? lock_limit_hit(bytes) : std::nullopt;
+  fail("{}: cannot {}: {}", port().device, action, cause.value_or(error_text(error)));
 }
 
 }  // namespace offpath::rdma

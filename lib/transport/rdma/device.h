@@ -2,22 +2,10 @@
 
 #include <infiniband/verbs.h>
 
-#include <memory>
-
+#include "system/handles.h"
 #include "transport/rdma/ports.h"
 
 namespace offpath::rdma {
-
-template <auto Destroy>
-struct Destroyer {
-  template <class T>
-  void operator()(T* handle) const noexcept {
-    Destroy(handle);
-  }
-};
-
-template <class T, auto Destroy>
-using Handle = std::unique_ptr<T, Destroyer<Destroy>>;
 
 using MemoryRegion = Handle<ibv_mr, ibv_dereg_mr>;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "system/locked_memory.h"
 #include "system/random.h"
 #include "transport/blob.h"
 #include "transport/op_rules.h"
@@ -66,6 +67,12 @@ QueuePair::QueuePair(const Device& device, const QueuePairOptions& options)
     handle_.reset(ibv_create_qp(device.domain(), &wanted));
     const int error = errno;
     if (handle_) break;
+    if (error == ENOMEM && !lock_limit_hit(0)) {
+      fail(
+          "{}: cannot create another queue pair: {}. Some devices, such as a BlueField's scalable "
+          "functions, have only a few. Use fewer threads or connections.",
+          device.port().device, error_text(error));
+    }
     if (error != EINVAL || options_.inline_bytes == 0) {
       device.fail_to(text("create a queue pair of depth {}", options.depth), error);
     }

@@ -1,20 +1,24 @@
 /// What every transport must do, as `offpath/transport.h` says it.
 #pragma once
 
+#include "on_doubles.h"
+#include "set_up.h"
 #include "side.h"
 
 namespace offpath::test {
 
 /// From the command line.
-inline std::string transport_under_test;
+inline SetUp under_test;
 
-class Conformance : public testing::Test {
+class Conformance : public OnDoubles {
  protected:
   static constexpr std::size_t kDepth = 32;
 
-  static std::unique_ptr<Endpoint> open(std::size_t max_peers = 3) {
-    return open_endpoint(transport_under_test,
-                         {.max_peers = max_peers, .queue_depth = kDepth, .receive_depth = 256});
+  static std::unique_ptr<Endpoint> open_near(std::size_t max_peers = 3) {
+    return under_test.open(true, max_peers, kDepth);
+  }
+  static std::unique_ptr<Endpoint> open_far(std::size_t max_peers = 3) {
+    return under_test.open(false, max_peers, kDepth);
   }
 
   Conformance() { std::tie(to_far, to_near) = connect(near, far); }
@@ -46,6 +50,23 @@ class Conformance : public testing::Test {
     return {.code = OpCode::send, .peer = to_far, .local = payload, .immediate = immediate};
   }
 
+  /// An op on a region of `far`.
+  Op on(const Region& theirs, OpCode code, std::size_t offset, Segment local) {
+    const RemoteRegion remote = near.endpoint->import_region(to_far, theirs.descriptor);
+    EXPECT_EQ(remote.size, theirs.bytes.size());
+    return {.code = code,
+            .peer = to_far,
+            .local = local,
+            .remote_address = remote.address + offset,
+            .remote_key = remote.key};
+  }
+
+  /// A send, or where there are none a write.
+  Op carrying(std::size_t size) {
+    const Segment payload = near.region(size).segment(0, size);
+    return can.sends ? send(payload) : on(far.region(size, kAllAccess), OpCode::write, 0, payload);
+  }
+
   /// Around every size at which some transport changes its ways, as far as this one goes.
   [[nodiscard]] std::vector<std::size_t> sizes() const {
     std::vector<std::size_t> all{1,   7,    8,    9,    16,   31,    32,    48,     49,     220,
@@ -54,11 +75,18 @@ class Conformance : public testing::Test {
     return all;
   }
 
-  Side near{open()};
-  Side far{open()};
+  Side near{open_near()};
+  Side far{open_far()};
   const Capabilities can = near.endpoint->capabilities();
   PeerId to_far = 0;
   PeerId to_near = 0;
+};
+
+class Sends : public Conformance {
+ protected:
+  void SetUp() override {
+    if (!can.sends) GTEST_SKIP() << "the transport only copies memory";
+  }
 };
 
 }  // namespace offpath::test

@@ -9,17 +9,6 @@ class MemoryOps : public Conformance {
     if (!can.one_sided) GTEST_SKIP() << "the transport only sends";
   }
 
-  /// An op on a region of `far`.
-  Op on(const Region& theirs, OpCode code, std::size_t offset, Segment local) {
-    const RemoteRegion remote = near.endpoint->import_region(to_far, theirs.descriptor);
-    EXPECT_EQ(remote.size, theirs.bytes.size());
-    return {.code = code,
-            .peer = to_far,
-            .local = local,
-            .remote_address = remote.address + offset,
-            .remote_key = remote.key};
-  }
-
   void expect_denied(const Op& op, const Region& theirs) {
     EXPECT_EQ(run(op), Status::access_denied);
     ASSERT_TRUE(until([&] { return !near.ends.empty(); }));
@@ -49,7 +38,34 @@ TEST_F(MemoryOps, WritesAndReadsOfEverySizeMoveExactlyTheirBytes) {
   }
 }
 
+TEST_F(MemoryOps, AGatherListIsWrittenSideBySide) {
+  const Region theirs = far.region(100'020, kAllAccess);
+  const Region source = near.region(100'000, {}, 1);
+  const Region other = near.region(10, {}, 2);
+  const std::array rest{source.segment(0, 0), source.segment(0, 100'000), other.segment(0, 10)};
+  Op op = on(theirs, OpCode::write, 0, source.segment(5, 10));
+  op.gather = rest;
+  ASSERT_EQ(run(op), Status::ok);
+  EXPECT_TRUE(same(theirs.bytes.first(10), source.bytes.subspan(5, 10)));
+  EXPECT_TRUE(same(theirs.bytes.subspan(10, 100'000), source.bytes));
+  EXPECT_TRUE(same(theirs.bytes.last(10), other.bytes));
+}
+
+TEST_F(MemoryOps, RegionsComeAndGoUnderOneConnection) {
+  for (std::uint64_t seed = 1; seed <= 4; ++seed) {
+    const Region theirs = far.region(64 * seed, kAllAccess, seed);
+    const Region mine = near.region(64 * seed);
+    const Op read = on(theirs, OpCode::read, 0, mine.segment(0, 64 * seed));
+    ASSERT_EQ(run(read), Status::ok);
+    EXPECT_TRUE(same(mine.bytes, theirs.bytes));
+    near.endpoint->forget_region(to_far, {read.remote_address, 64 * seed, read.remote_key});
+    near.endpoint->deregister_region(mine);
+    far.endpoint->deregister_region(theirs);
+  }
+}
+
 TEST_F(MemoryOps, AtomicsReturnTheOldValue) {
+  if (!can.sends) GTEST_SKIP() << "the transport only copies memory";
   ASSERT_TRUE(can.atomics);
   const Region theirs = far.region(64, kAllAccess);
   const Region old = near.region(8);
@@ -90,6 +106,7 @@ TEST_F(MemoryOps, RandomFencedOpsActAsTheyWouldOneAfterAnother) {
       std::memcpy(&model[offset], op.local.data, size);
     } else {
       op.code = OpCode::read;
+      op.fence = !can.ordered;
       op.local = copies.segment(i * kLongest, size);
       std::memcpy(&expected_copies[i * kLongest], &model[offset], size);
     }
@@ -104,6 +121,7 @@ TEST_F(MemoryOps, RandomFencedOpsActAsTheyWouldOneAfterAnother) {
 }
 
 TEST_F(MemoryOps, AWriteIsInPlaceWhenALaterSendArrives) {
+  if (!can.sends) GTEST_SKIP() << "the transport only copies memory";
   const Region theirs = far.region(300'000, kAllAccess);
   const Region source = near.region(300'000, {}, 8);
   far.receive(1, 8);
@@ -114,6 +132,7 @@ TEST_F(MemoryOps, AWriteIsInPlaceWhenALaterSendArrives) {
 }
 
 TEST_F(MemoryOps, AStreamOfReadsDoesNotStarveAMessage) {
+  if (!can.sends) GTEST_SKIP() << "the transport only copies memory";
   const Op read = on(far.region(8, kAllAccess), OpCode::read, 0, near.region(8).segment(0, 8));
   const std::vector<Op> reads(kDepth, read);
   near.receive(1, 8);

@@ -1,8 +1,7 @@
 #include "conformance/fixture.h"
 
 #ifdef __SANITIZE_ADDRESS__
-// NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer's interface, which GCC has no header
-// for.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): GCC has no header for it.
 extern "C" int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void*,
                                                                   std::size_t),
                                                          void (*)(const volatile void*));
@@ -11,7 +10,7 @@ extern "C" int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile
 namespace offpath::test {
 namespace {
 
-TEST_F(Conformance, SendsOfEverySizeArriveWholeAndTouchNothingElse) {
+TEST_F(Sends, SendsOfEverySizeArriveWholeAndTouchNothingElse) {
   for (const std::size_t size : sizes()) {
     SCOPED_TRACE(size);
     const Region source = near.region(size, {}, size);
@@ -29,7 +28,7 @@ TEST_F(Conformance, SendsOfEverySizeArriveWholeAndTouchNothingElse) {
   }
 }
 
-TEST_F(Conformance, AnEmptySendCarriesItsImmediate) {
+TEST_F(Sends, AnEmptySendCarriesItsImmediate) {
   far.receive(1, 8);
   ASSERT_EQ(run(send({}, 7)), Status::ok);
   ASSERT_TRUE(until([&] { return !far.received.empty(); }));
@@ -37,7 +36,7 @@ TEST_F(Conformance, AnEmptySendCarriesItsImmediate) {
   EXPECT_EQ(far.received[0].immediate, 7);
 }
 
-TEST_F(Conformance, AGatherListArrivesAsOneMessage) {
+TEST_F(Sends, AGatherListArrivesAsOneMessage) {
   const Region source = near.region(2000, {}, 1);
   const Region inbox = far.receive(1, 1024);
   const std::array rest{source.segment(0, 0), source.segment(1000, 600), source.segment(100, 3)};
@@ -51,7 +50,7 @@ TEST_F(Conformance, AGatherListArrivesAsOneMessage) {
   EXPECT_TRUE(same(inbox.bytes.subspan(610, 3), source.bytes.subspan(100, 3)));
 }
 
-TEST_F(Conformance, ManyQueuesWorthOfMixedSendsKeepTheirOrder) {
+TEST_F(Sends, ManyQueuesWorthOfMixedSendsKeepTheirOrder) {
   constexpr std::size_t kCount = 200;
   constexpr std::size_t kLongest = 1000;
   const Region source = near.region(kCount + kLongest, {}, 2);
@@ -79,7 +78,7 @@ TEST_F(Conformance, ManyQueuesWorthOfMixedSendsKeepTheirOrder) {
   }
 }
 
-TEST_F(Conformance, PostingWithoutPollingRunsOutOfRoom) {
+TEST_F(Sends, PostingWithoutPollingRunsOutOfRoom) {
   const Region source = near.region(8);
   far.receive(256, 8);
   const std::vector<Op> ops(200, send(source.segment(0, 8)));
@@ -91,7 +90,7 @@ TEST_F(Conformance, PostingWithoutPollingRunsOutOfRoom) {
   EXPECT_EQ(far.received.size(), posted);
 }
 
-TEST_F(Conformance, NoMoreReceivesAreTakenThanTheDepth) {
+TEST_F(Sends, NoMoreReceivesAreTakenThanTheDepth) {
   const std::vector<Receive> receives(300, {far.region(8).segment(0, 8), 0});
   EXPECT_EQ(far.endpoint->post_receives(receives), 256);
   EXPECT_EQ(far.endpoint->post_receives(receives), 0);
@@ -100,7 +99,7 @@ TEST_F(Conformance, NoMoreReceivesAreTakenThanTheDepth) {
   EXPECT_EQ(far.endpoint->post_receives(receives), 1);
 }
 
-TEST_F(Conformance, ASendWithNoReceiveWaitsOrIsLost) {
+TEST_F(Sends, ASendWithNoReceiveWaitsOrIsLost) {
   const Region source = near.region(8, {}, 4);
   near.post(send(source.segment(0, 8), 1));
   linger();
@@ -111,7 +110,7 @@ TEST_F(Conformance, ASendWithNoReceiveWaitsOrIsLost) {
   EXPECT_TRUE(can.lossy || far.received.size() == 2);
 }
 
-TEST_F(Conformance, AMessageThatIsTooLongOverrunsNothing) {
+TEST_F(Sends, AMessageThatIsTooLongOverrunsNothing) {
   const Region inbox = far.region(256);
   const Receive receive{inbox.segment(0, 16), 5};
   ASSERT_EQ(far.endpoint->post_receives({&receive, 1}), 1);
@@ -136,29 +135,31 @@ TEST_F(Conformance, AnInvalidOpLeavesTheConnectionUnharmed) {
   ops[4].code = static_cast<OpCode>(9);
   if (!can.one_sided) ops.push_back({.code = OpCode::read, .peer = to_far, .local = ops[1].local});
   for (const Op& op : ops) EXPECT_EQ(run(op), Status::invalid) << &op - ops.data();
-  far.receive(1, 8);
-  EXPECT_EQ(run(send(source.segment(0, 8))), Status::ok);
-  EXPECT_TRUE(until([&] { return far.received.size() == 1; }));
+  if (can.sends) far.receive(1, 8);
+  EXPECT_EQ(run(carrying(8)), Status::ok);
+  EXPECT_TRUE(!can.sends || until([&] { return far.received.size() == 1; }));
 }
 
 #ifdef __SANITIZE_ADDRESS__
 TEST_F(Conformance, TheDataPathDoesNotAllocate) {
   static std::size_t allocations = 0;
-  ASSERT_NE(
-      __sanitizer_install_malloc_and_free_hooks(
-          [](const volatile void*, std::size_t) { ++allocations; }, [](const volatile void*) {}),
-      0);
-  const Region source = near.region(1000);
+  ASSERT_NE(__sanitizer_install_malloc_and_free_hooks(
+                [](const volatile void*, std::size_t) {
+                  allocations += doubles::Call::under_way() ? 0 : 1;
+                },
+                [](const volatile void*) {}),
+            0);
+  Op op = carrying(1000);
   const Receive receive{far.region(1000).segment(0, 1000), 0};
   ASSERT_GT(allocations, 0);
   const std::size_t before = allocations;
   std::array<Completion, 4> done;
   for (std::size_t size = 0; size < 1000; size += 20) {
-    const Op op = send(source.segment(0, size));
+    op.local.length = size;
     far.endpoint->post_receives({&receive, 1});
     near.endpoint->post({&op, 1});
     const Nanos deadline = now() + 60 * kSecond;
-    for (std::size_t count = 0; count < 2; sched_yield()) {
+    for (std::size_t count = 0; count < (can.sends ? 2 : 1); sched_yield()) {
       count += near.endpoint->poll(done) + far.endpoint->poll(done);
       ASSERT_TRUE(now() < deadline);
     }

@@ -52,6 +52,7 @@ _WORDS: dict[str, CellParser] = {
     "status": partial(words.parse_word, valid=words.STATUSES),
     "device": parse_device,
     "oversubscribed": _parse_flag,
+    "suspect": _parse_flag,
     "smartnic": str,
 }
 

@@ -134,6 +134,7 @@ class CsvReading:
             request=fingerprint(point),
             metrics=metrics,
             oversubscribed=values.get("oversubscribed"),
+            suspect=values.get("suspect"),
             notes=[values["notes"]] if "notes" in values else [],
             context=context,
             **point,

@@ -1,0 +1,1 @@
+"""Checks a testbed without changing anything on it."""

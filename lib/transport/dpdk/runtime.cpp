@@ -1,0 +1,86 @@
+#include "transport/dpdk/runtime.h"
+
+#include <rte_dev.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_ethdev.h>
+#include <rte_version.h>
+#include <sched.h>
+
+#include <future>
+#include <optional>
+#include <vector>
+
+#include "offpath/memory.h"
+#include "system/failure.h"
+#include "transport/backends.h"
+
+namespace offpath::dpdk {
+namespace {
+
+/// Enough for the packet buffers of a port with all its queues.
+constexpr std::size_t kMebibytes = 192;
+
+bool has_huge_pages() { return Memory(kMebibytes << 20U).on_huge_pages(); }
+
+/// Returns 0 or an error number. DPDK pins the thread that calls this, and lets it try only once.
+int start_environment() {
+  // Allowing only an address that no NIC has keeps DPDK away from the devices not asked for.
+  std::vector<std::string> words{"offpath",
+                                 text("--lcores=0@{}", sched_getcpu()),
+                                 "--allow=0000:00:00.0",
+                                 "--no-telemetry",
+                                 "--file-prefix=offpath",
+                                 "--log-level=*:warning"};
+  if (has_huge_pages()) {
+    words.emplace_back("--in-memory");
+  } else {
+    words.insert(words.end(), {"--no-huge", "--no-shconf", "-m", std::to_string(kMebibytes)});
+  }
+  std::vector<char*> arguments;
+  arguments.reserve(words.size());
+  for (std::string& word : words) arguments.push_back(word.data());
+  rte_openlog_stream(stderr);
+  const bool started = rte_eal_init(static_cast<int>(arguments.size()), arguments.data()) >= 0;
+  return started || rte_errno == EALREADY ? 0 : rte_errno;
+}
+
+std::optional<std::uint16_t> find_port(const std::string& device) {
+  rte_dev_iterator search{};
+  if (rte_eth_iterator_init(&search, device.substr(0, device.find(',')).c_str()) != 0) return {};
+  const std::uint16_t port = rte_eth_iterator_next(&search);
+  if (port == RTE_MAX_ETHPORTS) return std::nullopt;
+  rte_eth_iterator_cleanup(&search);
+  return port;
+}
+
+}  // namespace
+
+std::uint16_t probe_port(const std::string& device) {
+  static const int failure = std::async(std::launch::async, start_environment).get();
+  if (failure != 0) fail("cannot start DPDK: {}", rte_strerror(failure));
+  std::optional<std::uint16_t> port = find_port(device);
+  const int result = port ? 0 : rte_dev_probe(device.c_str());
+  if (!port) port = find_port(device);
+  if (!port) {
+    fail(
+        "DPDK cannot open {}: {}. Check the name, that its driver is installed, and that this "
+        "user may use it: most devices need root.",
+        device, rte_strerror(result < 0 ? -result : ENODEV));
+  }
+  return *port;
+}
+
+void register_thread() noexcept {
+  struct Registration {
+    bool done = rte_thread_register() == 0;
+    ~Registration() {
+      if (done) rte_thread_unregister();
+    }
+  };
+  thread_local const Registration once;
+}
+
+}  // namespace offpath::dpdk
+
+std::string offpath::dpdk_release() { return rte_version(); }
