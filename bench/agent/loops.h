@@ -39,10 +39,9 @@ void measure_throughput(Requests& requests, const Point& point, Team& team, Meas
   std::uint64_t finished_at_tick = 0;
   std::uint64_t next_tick = 1;
   Nanos last_tick = now();
-  // Counts down through 0, which wraps to "never" until the next tick.
   std::uint64_t batches_until_sample = 0;
   for (;;) {
-    requests.fill([&] { return batches_until_sample-- == 0 ? now() : 0; });
+    requests.fill(batches_until_sample);
     Nanos time = 0;
     finished += requests.reap([&](Nanos stamp) {
       if (time == 0) time = now();

@@ -67,13 +67,19 @@ class Requests {
     pass_turn();
   }
 
-  /// Issues all the batches that there is room for, and gives each the result of `stamp()`.
-  template <class Stamp>
-  void fill(Stamp&& stamp) noexcept {
+  /// Issues all the batches that there is room for, and counts them off `until_timed`. The one at
+  /// which that is 0 is stamped, and takes it round to "never".
+  void fill(std::uint64_t& until_timed) noexcept {
     for (Flow& flow : flows_) {
-      if (!flow.unposted.empty()) continue;
       const std::uint64_t last_start = flow.finished + depth_ - batch_;
-      while (flow.issued <= last_start && post(flow, stage(flow, batch_, stamp()))) {
+      while (flow.issued <= last_start && flow.unposted.empty()) {
+        // Staged together, which keeps that work in registers.
+        const auto side_by_side = static_cast<std::uint32_t>(std::min<std::uint64_t>(
+            last_start - flow.issued + batch_, std::to_address(flow.ops.end()) - flow.next));
+        const std::uint64_t untimed = std::min<std::uint64_t>(side_by_side / batch_, until_timed);
+        const std::uint64_t batches = std::max<std::uint64_t>(untimed, 1);
+        until_timed -= batches;
+        post(flow, stage(flow, batches * batch_, untimed == 0 ? now() : 0));
       }
     }
   }
@@ -162,27 +168,38 @@ class Requests {
       uncompleted_sends_ += count;
     } else {
       flow.issued += count;
-      for (Op& op : ops) op.tag = static_cast<std::uint64_t>(stamp);
-      if (one_sided_) address(ops, flow.base);
+      label(ops, static_cast<std::uint64_t>(stamp), flow.base);
     }
     return ops;
   }
 
-  void address(std::span<Op> ops, std::uint64_t base) noexcept {
-    // A copy, which the compiler can keep in registers.
-    AddressWalk walk = walk_;
-    for (Op& op : ops) op.remote_address = base + walk.next();
-    walk_ = walk;
+  /// Out of line, where its loop has the registers to itself.
+  [[gnu::noinline]] void label(std::span<Op> ops, std::uint64_t tag, std::uint64_t base) noexcept {
+    if (!one_sided_) {
+      for (Op& op : ops) op.tag = tag;
+      return;
+    }
+    walk_.spread(ops, base, [tag](Op& op, std::uint64_t address) {
+      op.tag = tag;
+      op.remote_address = address;
+    });
   }
 
-  /// False if some must wait.
-  bool post(Flow& flow, std::span<const Op> ops) noexcept {
-    const std::size_t posted = endpoint_.post(ops);
-    if (posted == ops.size()) [[likely]]
-      return true;
-    flow.unposted = ops.subspan(posted);
-    ++stalled_flows_;
-    return false;
+  /// A batch at a time. What the transport has no room for must wait.
+  void post(Flow& flow, std::span<const Op> ops) noexcept {
+    const std::size_t odd =
+        ops.size() == batch_ ? 0 : static_cast<std::uint32_t>(ops.size()) % batch_;
+    const Op* const end = std::to_address(ops.end());
+    const Op* next = ops.data();
+    for (std::size_t count = odd == 0 ? batch_ : odd; next != end; count = batch_) {
+      const std::size_t posted = endpoint_.post({next, count});
+      next += posted;
+      if (posted == count) [[likely]]
+        continue;
+      flow.unposted = {next, end};
+      ++stalled_flows_;
+      return;
+    }
   }
 
   void post_leftovers() noexcept {
@@ -194,18 +211,23 @@ class Requests {
 
   template <class Timed>
   std::size_t count_ops(std::span<const Completion> completions, Timed& timed) {
-    // Counted in runs of one peer, which keeps stores out of the loop.
-    const Completion* run = completions.data();
-    for (const Completion& completion : completions) {
-      if (completion.status != Status::ok) fail_on(completion);
-      if (completion.tag != 0) [[unlikely]]
-        timed(static_cast<Nanos>(completion.tag));
-      if (completion.peer != run->peer) [[unlikely]] {
-        flows_[run->peer].finished += &completion - run;
-        run = &completion;
+    // Counted in runs that are alike in peer, event and status, which keeps the loop short.
+    const auto kind_of = [](const Completion& completion) {
+      static_assert(offsetof(Completion, status) == offsetof(Completion, peer) + 3);
+      std::uint32_t word = 0;
+      std::memcpy(&word, &completion.peer, sizeof word);
+      return word;
+    };
+    const Completion* const end = std::to_address(completions.end());
+    for (const Completion *run = completions.data(), *next = run; run != end; run = next) {
+      if (run->status != Status::ok) fail_on(*run);
+      for (const std::uint32_t kind = kind_of(*run); next != end && kind_of(*next) == kind;
+           ++next) {
+        if (next->tag != 0) [[unlikely]]
+          timed(static_cast<Nanos>(next->tag));
       }
+      flows_[run->peer].finished += next - run;
     }
-    flows_[run->peer].finished += std::to_address(completions.end()) - run;
     return completions.size();
   }
 

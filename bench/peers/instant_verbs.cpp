@@ -68,7 +68,8 @@ int ibv_query_device(ibv_context* /*context*/, ibv_device_attr* device_attr) {
   return 0;
 }
 
-int ibv_query_port(ibv_context* /*context*/, uint8_t /*port_num*/, _compat_ibv_port_attr* port_attr) {
+int ibv_query_port(ibv_context* /*context*/, uint8_t /*port_num*/,
+                   _compat_ibv_port_attr* port_attr) {
   auto& link = *reinterpret_cast<ibv_port_attr*>(port_attr);
   link.state = IBV_PORT_ACTIVE;
   link.active_mtu = link.max_mtu = IBV_MTU_4096;

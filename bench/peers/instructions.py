@@ -50,7 +50,11 @@ def _agent(batch: int, device: Path, profile: Path, length: int) -> int:
         offers = call("open", link=0, **shape)["blobs"]
         call("complete", link=0, answers=call("open", link=1, offers=offers, **shape)["blobs"])
         asked = {"op": "write", "mode": "throughput", "size_bytes": 8, "depth": _DEPTH}
-        asked |= {"batch": batch, "signal_every": _SIGNAL_EVERY[batch], "duration_ns": length * 10**9}
+        asked |= {
+            "batch": batch,
+            "signal_every": _SIGNAL_EVERY[batch],
+            "duration_ns": length * 10**9,
+        }
         point = with_defaults(asked) | {"spin": True, "lossy": False, "seed": 1}
         point |= {"patience_ns": 10**11}
         regions = call("serve", link=0, point=point, cpus=[])["regions"]

@@ -28,10 +28,16 @@ def _testpmd(role: str, socket: str, cpu: str, frame: int) -> Iterator[subproces
     """Its command line runs beside the forwarding thread, and sleeps."""
     runtime = "--no-huge --no-pci -m 256 --no-shconf --no-telemetry --file-prefix offpath-peer"
     forwarding = f"-i --total-num-mbufs 8192 --burst {_BURST} --txpkts {frame} --no-mlockall"
-    command = f"stdbuf -oL dpdk-testpmd --lcores (0,1)@{cpu} {runtime} --vdev {_device(role, socket)}"
+    command = (
+        f"stdbuf -oL dpdk-testpmd --lcores (0,1)@{cpu} {runtime} --vdev {_device(role, socket)}"
+    )
     pipe = subprocess.PIPE
     with subprocess.Popen(
-        f"{command} -- {forwarding}".split(), stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True
+        f"{command} -- {forwarding}".split(),
+        stdin=pipe,
+        stdout=pipe,
+        stderr=subprocess.STDOUT,
+        text=True,
     ) as process:
         try:
             _received(process)
@@ -74,8 +80,12 @@ def _our_echoes(frame: int) -> float:
             f'[nodes.host]\ndpdk_device = "{_device("server", socket)}"\n'
         )
         size = frame - _HEADER_BYTES
-        flags = f"--testbed {testbed} --transport dpdk-eth --op send --mode throughput --duration 1s"
-        flags += f" --size {size} --reply {size} --batch {_BURST} --depth {_BURST * _BURSTS_IN_FLIGHT}"
+        flags = (
+            f"--testbed {testbed} --transport dpdk-eth --op send --mode throughput --duration 1s"
+        )
+        flags += (
+            f" --size {size} --reply {size} --batch {_BURST} --depth {_BURST * _BURSTS_IN_FLIGHT}"
+        )
         return bench("ops_per_s", flags)
 
 

@@ -35,6 +35,21 @@ class AddressWalk {
     return current;
   }
 
+  /// Calls `use(item, base + next())` for each item, with the walk in registers.
+  template <class Items, class Use>
+  void spread(Items items, std::uint64_t base, Use use) noexcept {
+    const std::uint64_t step = step_;
+    const std::uint64_t lap = end_;
+    std::uint64_t address = base + offset_;
+#pragma GCC unroll 4
+    for (auto& item : items) {
+      use(item, address);
+      address += step;
+      if (address >= base + lap) address -= lap;
+    }
+    offset_ = address - base;
+  }
+
  private:
   std::uint64_t slot_bytes_;
   std::uint64_t slots_;

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <span>
+
 #include <set>
 
 #include "load/address_walk.h"
@@ -84,6 +86,18 @@ TEST(AddressWalk, VisitsEverySlotOfTheRangeOnceBeforeItRepeats) {
     }
     ASSERT_EQ(walk.next(), 0);
   }
+}
+
+TEST(AddressWalk, SpreadsAsItSteps) {
+  AddressWalk stepping(100, 5000);
+  AddressWalk spreading = stepping;
+  for (std::size_t count = 0; count < 20; ++count) {
+    std::vector<int> items(count);
+    spreading.spread(std::span(items), 7000, [&](int /*item*/, std::uint64_t address) {
+      EXPECT_EQ(address, 7000 + stepping.next());
+    });
+  }
+  EXPECT_EQ(spreading.next(), stepping.next());
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -45,6 +46,8 @@ def test_a_wheel_built_from_git_runs_on_its_own(tmp_path):
     assert (venv / "bin/offpath-agent").is_file()
     assert (packages / "offpath_bench/configs/suites/quick.toml").is_file()
     assert (packages / "offpath_bench/lab/init.sh").is_file()
+    assert (packages / "offpath_bench/node_scripts/build.sh").is_file()
+    assert (venv / "share/offpath/agent-source/headers/fmt/core.h").is_file()
 
 
 @pytest.fixture(scope="module")
@@ -54,10 +57,17 @@ def prefix(tmp_path_factory):
     return first.rename(moved)
 
 
-def test_the_example_builds_with_find_package(prefix, tmp_path):
+def test_the_examples_build_with_find_package(prefix, tmp_path):
     run("cmake", "-S", ROOT / "examples", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", tmp_path)
     assert run(tmp_path / "remote_read", "shm") == "read over shm: hello\n"
+    assert len((ROOT / "examples/echo.cpp").read_text().splitlines()) < 60
+    for transport in ("shm", "tcp"):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            meeting = (transport, "a shared secret", str(probe.getsockname()[1]))
+        with subprocess.Popen([tmp_path / "echo", "serve", *meeting]) as server:
+            assert run(tmp_path / "echo", "ask", *meeting) == "hello\ngoodbye\n"
+        assert server.returncode == 0
 
 
 def test_the_example_builds_with_pkg_config(prefix, tmp_path):

@@ -159,14 +159,9 @@ Blob Device::export_area(const Area& area) const {
   std::size_t length = 0;
   check(doca_mmap_export_pci(area.map.get(), get(), &descriptor, &length),
         "export memory to the SoC");
-  Blob blob = pack(Exported{area.address,
-                            area.size,
-                            static_cast<std::uint8_t>(area.access.read),
-                            static_cast<std::uint8_t>(area.access.write),
-                            {}});
-  const auto* bytes = static_cast<const std::byte*>(descriptor);
-  blob.insert(blob.end(), bytes, bytes + length);
-  return blob;
+  const auto bit = [](bool allowed) { return static_cast<std::uint8_t>(allowed); };
+  return pack(Exported{area.address, area.size, bit(area.access.read), bit(area.access.write), {}},
+              {static_cast<const std::byte*>(descriptor), length});
 }
 
 Area Device::import_area(std::span<const std::byte> descriptor) const {

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include "system/random.h"
+#include "system/short_copy.h"
 #include "transport/backends.h"
 #include "transport/blob.h"
 #include "transport/dpdk/frame.h"
@@ -81,7 +82,12 @@ struct Connection {
     out->ip.hdr_checksum = static_cast<std::uint16_t>(~(sum + (sum >> 16U)));
     out->udp.dgram_len = rte_cpu_to_be_16(kInsideUdp + length);
     out->immediate = op.immediate;
-    copy_source(reinterpret_cast<std::byte*>(out + 1), op, 0, length);
+    auto* const payload = reinterpret_cast<std::byte*>(out + 1);
+    if (op.gather.empty()) [[likely]] {
+      copy_mostly_short(payload, op.local.data, length);
+    } else {
+      copy_source(payload, op, 0, length);
+    }
     packet.pkt_len = packet.data_len = static_cast<std::uint16_t>(sizeof header + length);
   }
 };
@@ -164,7 +170,8 @@ class EthernetEndpoint final : public Endpoint {
     if (peers_.connected().empty()) return count;
     if (unread_.empty()) unread_ = std::span(burst_).first(socket_.receive(burst_));
     if (unread_.empty()) return count;
-    if (!queues_.has_completions() && count < out.size()) return count + deliver(out.subspan(count));
+    if (!queues_.has_completions() && count < out.size())
+      return count + deliver(out.subspan(count));
     // A message neither overtakes the completions that are left, nor is starved by them.
     if (Completion message; deliver({&message, 1}) == 1) queues_.queue_handed_over(message);
     return count;
@@ -244,7 +251,7 @@ class EthernetEndpoint final : public Endpoint {
       out = {receive.tag, 0, 0, peer, Event::receive, Status::too_long};
       return true;
     }
-    std::copy_n(reinterpret_cast<const std::byte*>(&header + 1), length, receive.buffer.data);
+    copy_mostly_short(receive.buffer.data, reinterpret_cast<const std::byte*>(&header + 1), length);
     out = {receive.tag, length, header.immediate, peer, Event::receive, Status::ok};
     return true;
   }

@@ -26,24 +26,6 @@ constexpr Nanos kLinkTimeout = 8 * kSecond;
 
 }  // namespace
 
-/// The use of a shared queue, if nobody else has it.
-class Port::Turn {
- public:
-  explicit Turn(std::atomic_flag& taken, bool wait = false) noexcept : taken_(taken) {
-    while (!(mine_ = !taken.test_and_set(std::memory_order_acquire)) && wait) sched_yield();
-  }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
-    if (mine_) taken_.clear(std::memory_order_release);
-  }
-  explicit operator bool() const noexcept { return mine_; }
-
- private:
-  std::atomic_flag& taken_;
-  bool mine_ = false;
-};
-
 Port& Port::open(const std::string& device) {
   if (device.empty()) fail("dpdk-eth needs a device: a PCI address, or a name such as net_memif0");
   static std::mutex mutex;
@@ -99,6 +81,12 @@ void Port::await_link() const {
   }
 }
 
+void Port::seat(Socket*& place, Socket* socket) noexcept {
+  socket != nullptr ? ++users_ : --users_;
+  sending_.set_users(users_, [] {});
+  receiving_.set_users(users_, [&] { place = socket; });
+}
+
 void Port::check(int result, std::string_view action) const {
   if (result != 0) fail("{}: cannot {}: {}", device_, action, rte_strerror(std::abs(result)));
 }
@@ -118,16 +106,14 @@ Port::Socket::Socket(Port& port, std::uint32_t address, std::uint16_t udp_port)
                                        SOCKET_ID_ANY, RING_F_SP_ENQ | RING_F_SC_DEQ));
     if (!handed_over_) port.check(rte_errno, "make a ring");
   }
-  const Turn turn(port.receiving_, true);
-  *place = this;
+  port.seat(*place, this);
 }
 
 Port::Socket::~Socket() {
   const std::scoped_lock lock(port_.set_up_);
   rte_flow_error ignored{};
   if (rule_ != nullptr) rte_flow_destroy(port_.id_, rule_, &ignored);
-  const Turn turn(port_.receiving_, true);
-  *std::find(port_.sockets_.begin(), port_.sockets_.end(), this) = nullptr;
+  port_.seat(*std::find(port_.sockets_.begin(), port_.sockets_.end(), this), nullptr);
   for (void* packet = nullptr;
        handed_over_ && rte_ring_dequeue(handed_over_.get(), &packet) == 0;) {
     rte_pktmbuf_free(static_cast<rte_mbuf*>(packet));
@@ -165,14 +151,14 @@ void Port::Socket::activate() {
 
 std::uint16_t Port::Socket::send(rte_mbuf** packets, std::uint16_t count) noexcept {
   if (port_.steers_) return rte_eth_tx_burst(port_.id_, queue_, packets, count);
-  const Turn turn(port_.sending_);
+  const Turns::Turn turn = port_.sending_.take();
   return turn ? rte_eth_tx_burst(port_.id_, 0, packets, count) : 0;
 }
 
 std::uint16_t Port::Socket::receive(std::span<rte_mbuf*, kBurst> packets) noexcept {
   if (port_.steers_) return rte_eth_rx_burst(port_.id_, queue_, packets.data(), kBurst);
   // With the turn in hand nothing more is handed over, so packets keep their order.
-  const Turn turn(port_.receiving_);
+  const Turns::Turn turn = port_.receiving_.take();
   const unsigned waiting = rte_ring_sc_dequeue_burst(
       handed_over_.get(), reinterpret_cast<void**>(packets.data()), kBurst, nullptr);
   if (waiting > 0 || !turn) return static_cast<std::uint16_t>(waiting);

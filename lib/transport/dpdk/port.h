@@ -3,13 +3,13 @@
 #include <rte_ethdev.h>
 #include <rte_flow.h>
 
-#include <atomic>
 #include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "system/handles.h"
+#include "transport/dpdk/turns.h"
 
 namespace offpath::dpdk {
 
@@ -62,10 +62,9 @@ class Port {
   void await_link() const;
 
  private:
-  class Turn;
-
   void create_pool(std::size_t buffers);
   int try_to_start() noexcept;
+  void seat(Socket*& place, Socket* socket) noexcept;
   void check(int result, std::string_view action) const;
 
   std::string device_;
@@ -78,8 +77,9 @@ class Port {
   /// By queue, where the port steers. Changed under `set_up_`, with the turn to receive.
   std::vector<Socket*> sockets_;
   std::mutex set_up_;
-  std::atomic_flag receiving_;
-  alignas(RTE_CACHE_LINE_SIZE) std::atomic_flag sending_;
+  std::size_t users_ = 0;
+  Turns receiving_;
+  Turns sending_;
 };
 
 }  // namespace offpath::dpdk

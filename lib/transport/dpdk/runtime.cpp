@@ -7,11 +7,11 @@
 #include <rte_version.h>
 #include <sched.h>
 
+#include <fstream>
 #include <future>
 #include <optional>
 #include <vector>
 
-#include "offpath/memory.h"
 #include "system/failure.h"
 #include "transport/backends.h"
 
@@ -21,7 +21,16 @@ namespace {
 /// Enough for the packet buffers of a port with all its queues.
 constexpr std::size_t kMebibytes = 192;
 
-bool has_huge_pages() { return Memory(kMebibytes << 20U).on_huge_pages(); }
+bool has_huge_pages() {
+  std::size_t kibibytes = 0;
+  std::size_t pages = 0;
+  std::ifstream memory("/proc/meminfo");
+  for (std::string word; memory >> word;) {
+    if (word == "HugePages_Free:") memory >> pages;
+    if (word == "Hugepagesize:") memory >> kibibytes;
+  }
+  return pages * kibibytes >= kMebibytes << 10U;
+}
 
 /// Returns 0 or an error number. DPDK pins the thread that calls this, and lets it try only once.
 int start_environment() {

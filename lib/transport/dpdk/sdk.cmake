@@ -15,7 +15,8 @@ target_sources(offpath PRIVATE ${dpdk_sources})
 # As system headers, they raise no warnings of ours.
 list(TRANSFORM OFFPATH_DPDK_CFLAGS REPLACE "^-I" "-isystem" OUTPUT_VARIABLE dpdk_flags)
 set(OFFPATH_DPDK_FLAGS ${dpdk_flags} PARENT_SCOPE)
-set_property(SOURCE ${dpdk_sources} APPEND PROPERTY COMPILE_OPTIONS ${dpdk_flags})
+set_property(SOURCE ${dpdk_sources} APPEND PROPERTY COMPILE_OPTIONS ${dpdk_flags}
+             -ftls-model=initial-exec)
 set_property(SOURCE transport/registry.cpp APPEND PROPERTY COMPILE_DEFINITIONS OFFPATH_HAS_DPDK)
 # Drivers are loaded when DPDK starts.
 set(dpdk_libraries ${OFFPATH_DPDK_LINK_LIBRARIES})

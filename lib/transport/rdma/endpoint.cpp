@@ -6,7 +6,7 @@
 #include "transport/backends.h"
 #include "transport/blob.h"
 #include "transport/peer_table.h"
-#include "transport/rdma/send_queue.h"
+#include "transport/rdma/plain_run.h"
 
 namespace offpath::rdma {
 namespace {
@@ -121,13 +121,8 @@ class VerbsEndpoint final : public Endpoint {
   void forget_region(PeerId /*peer*/, const RemoteRegion& /*region*/) noexcept override {}
 
   std::size_t post(std::span<const Op> ops) noexcept override {
-    std::size_t posted = 0;
-    while (posted < ops.size()) {
-      const std::size_t taken = post_to_one_peer(ops.subspan(posted));
-      if (taken == 0) break;
-      posted += taken;
-    }
-    return posted;
+    const std::optional<int> error = plain_.post(ops);
+    return error ? posted_plainly(ops.size(), *error) : post_any(ops);
   }
 
   std::size_t post_receives(std::span<const Receive> receives) noexcept override {
@@ -173,6 +168,33 @@ class VerbsEndpoint final : public Endpoint {
     return handshake;
   }
 
+  /// The general case, kept out of line so that the plain one stays short.
+  [[gnu::noinline]] std::size_t post_any(std::span<const Op> ops) noexcept {
+    // The run may only have used up the room that it knew of.
+    if (plain_.renew()) {
+      if (const std::optional<int> error = plain_.post(ops))
+        return posted_plainly(ops.size(), *error);
+    }
+    std::size_t posted = 0;
+    while (posted < ops.size()) {
+      const std::size_t taken = post_to_one_peer(ops.subspan(posted));
+      if (taken == 0) break;
+      posted += taken;
+    }
+    return posted;
+  }
+
+  std::size_t posted_plainly(std::size_t count, int error) noexcept {
+    if (error != 0) [[unlikely]]
+      close_refused(plain_peer_);
+    return count;
+  }
+
+  [[gnu::noinline]] void close_refused(PeerId peer) noexcept {
+    peers_.at(peer)->refused = true;
+    close(peer, Status::flushed);
+  }
+
   /// Rings one doorbell for the leading ops that go to the same peer.
   std::size_t post_to_one_peer(std::span<const Op> ops) noexcept {
     const PeerId peer = ops.front().peer;
@@ -189,13 +211,14 @@ class VerbsEndpoint final : public Endpoint {
     if (count == 0) return limit == 0 ? 0 : refuse(ops.front(), Status::invalid);
 
     ibv_send_wr& last = chain_.requests[count - 1];
+    sends.end_batch(last);
     last.next = nullptr;
     ibv_send_wr* refused = nullptr;
-    if (ibv_post_send(sends.pair().get(), chain_.requests.data(), &refused) != 0) {
-      connection->refused = true;
-      close(peer, Status::flushed);
-    }
+    const int error = ibv_post_send(sends.pair().get(), chain_.requests.data(), &refused);
     last.next = &last + 1;
+    plain_.resume(ops[count - 1], sends);
+    plain_peer_ = peer;
+    if (error != 0) close_refused(peer);
     return count;
   }
 
@@ -241,9 +264,8 @@ class VerbsEndpoint final : public Endpoint {
     const std::size_t retired = sends.retired_by(entry.wr_id);
     const std::size_t count = std::min(retired, static_cast<std::size_t>(end - next));
     const Status earlier = entry.status == IBV_WC_WR_FLUSH_ERR ? Status::flushed : Status::ok;
-    for (std::size_t i = 0; i < count; ++i) {
-      *next++ = {sends.retire(), 0, 0, peer, Event::op, earlier};
-    }
+    sends.retire({next, count}, peer, earlier);
+    next += count;
     if (count < retired) return false;
     if (entry.status != IBV_WC_SUCCESS && retired > 0) {
       next[-1].status = to_status(entry.status);
@@ -254,6 +276,7 @@ class VerbsEndpoint final : public Endpoint {
 
   void close(PeerId peer, Status cause) noexcept {
     if (Connection* connection = peers_.mark_closed(peer)) {
+      plain_.stop();
       connection->sends.pair().stop();
       closing_.push_back(peer);
       entries_before_flush_ = completion_entries_;
@@ -268,7 +291,7 @@ class VerbsEndpoint final : public Endpoint {
       const PeerId peer = closing_.back();
       Connection& connection = *peers_.at(peer);
       if (!connection.sends.idle()) {
-        *next++ = {connection.sends.retire(), 0, 0, peer, Event::op, Status::flushed};
+        connection.sends.retire({next++, 1}, peer, Status::flushed);
         continue;
       }
       if (connection.refused && connection.cause == Status::flushed) {
@@ -293,6 +316,8 @@ class VerbsEndpoint final : public Endpoint {
   std::unordered_map<std::uint32_t, PeerId> peer_by_number_;
   std::vector<std::uint8_t> generations_;
   RequestChain chain_;
+  PlainRun plain_;
+  PeerId plain_peer_ = 0;
   std::array<ibv_wc, kPollBatch> entries_{};
   std::span<ibv_wc> unread_;
   /// Completions of ops that never reached the device.

@@ -41,7 +41,7 @@ ReceiveQueue::ReceiveQueue(const Device& device, ibv_qp_type type, std::size_t d
 
 void ReceiveQueue::describe(const Receive& receive, std::uint32_t slot,
                             ibv_recv_wr& request) noexcept {
-  request.wr_id = kMark | slot;
+  request.wr_id = kMark | (std::uint64_t{slot} << 1U);
   request.next = &request + 1;
   request.num_sge = 0;
   const auto add = [&](const Segment& segment) {
@@ -80,7 +80,7 @@ std::size_t ReceiveQueue::post(std::span<const Receive> receives) noexcept {
 }
 
 Completion ReceiveQueue::finish(const ibv_wc& entry, Status status) noexcept {
-  const auto slot = static_cast<std::uint32_t>(entry.wr_id);
+  const auto slot = static_cast<std::uint32_t>(entry.wr_id >> 1U);
   free_slots_.push_back(slot);
   Completion completion{.tag = slots_[slot].tag, .event = Event::receive, .status = status};
   if (status != Status::ok) return completion;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <optional>
 
 #include "transport/rdma/device.h"
@@ -10,7 +11,7 @@ namespace offpath::rdma {
 class ReceiveQueue {
  public:
   /// Set in the `wr_id` of every receive, since a failed completion has no valid opcode.
-  static constexpr std::uint64_t kMark = std::uint64_t{1} << 63U;
+  static constexpr std::uint64_t kMark = 1;
 
   ReceiveQueue(const Device& device, ibv_qp_type type, std::size_t depth);
 
@@ -40,7 +41,9 @@ class ReceiveQueue {
 };
 
 inline ibv_sge to_sge(const Segment& segment) noexcept {
-  return {reinterpret_cast<std::uintptr_t>(segment.data), segment.length, segment.key};
+  static_assert(offsetof(Segment, length) == offsetof(ibv_sge, length) &&
+                offsetof(Segment, key) == offsetof(ibv_sge, lkey));
+  return std::bit_cast<ibv_sge>(segment);
 }
 
 }  // namespace offpath::rdma

@@ -14,11 +14,13 @@
 
 #include "offpath/transport.h"
 #include "system/alignment.h"
+#include "system/short_copy.h"
 
 namespace offpath::shm {
 
 inline constexpr std::uint32_t kSlots = 1024;
 inline constexpr std::uint32_t kSlotPayload = 48;
+static_assert(kSlotPayload <= kShortCopyBytes);
 inline constexpr std::uint32_t kBulkBytes = 256U << 10U;
 /// Small enough that the reader copies one chunk out while the writer copies the next in.
 inline constexpr std::uint32_t kMaxChunk = 32U << 10U;
@@ -46,25 +48,6 @@ struct Ring {
 };
 static_assert(sizeof(Ring) == (2 + kSlots) * kCacheLine + kBulkBytes + kMaxChunk);
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
-
-/// Copies up to `kSlotPayload` bytes, as overlapping moves of fixed sizes that need no call.
-inline void copy_short(std::byte* to, const std::byte* from, std::size_t length) noexcept {
-  const auto move_ends = [&]<std::size_t Width>() {
-    std::memcpy(to, from, Width);
-    std::memcpy(to + length - Width, from + length - Width, Width);
-  };
-  if (length == 8) {
-    std::memcpy(to, from, 8);
-  } else if (length >= 32) {
-    move_ends.operator()<32>();
-  } else if (length >= 16) {
-    move_ends.operator()<16>();
-  } else if (length >= 8) {
-    move_ends.operator()<8>();
-  } else {
-    for (std::size_t i = 0; i < length; ++i) to[i] = from[i];
-  }
-}
 
 /// How far one side has come. Both counts wrap.
 struct Position {
