@@ -132,7 +132,9 @@ def test_buffers_are_fitted_to_the_locked_memory_limit(lab, tmp_path):
     flags = "--op send,write --mode latency --size 64,300KiB,2MiB"
     rows = bench(tmp_path / "out", flags, "--testbed", two_nodes(lab, tmp_path, limited))
     assert [row["status"] for row in rows] == ["ok", "ok", "skipped"] * 2
-    assert re.match(r"host needs 2\d{3}KiB of locked memory, and is limited to 1MiB", rows[5]["reason"])
+    assert re.match(
+        r"host needs 2\d{3}KiB of locked memory, and is limited to 1MiB", rows[5]["reason"]
+    )
 
 
 def test_a_link_that_goes_down_fails_its_point_and_does_not_hang(lab, tmp_path):

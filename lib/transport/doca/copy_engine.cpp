@@ -1,8 +1,5 @@
 #include "transport/doca/copy_engine.h"
 
-#include <doca_buf.h>
-#include <doca_ctx.h>
-
 #include <algorithm>
 #include <bit>
 #include <utility>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <doca_buf.h>
 #include <doca_buf_inventory.h>
 #include <doca_dma.h>
 

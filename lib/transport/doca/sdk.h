@@ -1,6 +1,7 @@
 /// Ownership and errors for DOCA's objects.
 #pragma once
 
+#include <doca_ctx.h>
 #include <doca_error.h>
 #include <doca_pe.h>
 
