@@ -4,6 +4,7 @@ add_library(offpath STATIC
   channel/rendezvous.cpp
   channel/ring_pair.cpp
   channel/ring_sends.cpp
+  system/bluefield.cpp
   system/failure.cpp
   system/locked_memory.cpp
   system/memory.cpp

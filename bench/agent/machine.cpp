@@ -11,6 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/sysfs.h"
+#include "system/bluefield.h"
 #include "system/failure.h"
 #include "system/locked_memory.h"
 #include "transport/backends.h"
@@ -57,6 +58,7 @@ void add_pci(json& entry, const fs::path& device) {
     entry["pci_address"] = field(device / "device/../uevent", "PCI_SLOT_NAME");
   }
   entry["pcie_speed"] = pci_field(device, "current_link_speed");
+  entry["pcie_max_speed"] = pci_field(device, "max_link_speed");
   entry["numa_node"] = number(pci_field(device, "numa_node"));
   entry["local_cpus"] = pci_field(device, "local_cpulist");
 }
@@ -78,16 +80,6 @@ json numa_nodes() {
                      {"distances", field(folder / "distance")}});
   }
   return nodes;
-}
-
-/// The PCI id does not tell a card's Arm from its host, which may be an Arm machine too.
-bool is_bluefield_soc(std::string_view architecture, const json& product) {
-  const auto devices = entries_of("/sys/bus/platform/devices");
-  const auto is_on_chip = [](const fs::path& each) {
-    return each.filename().string().starts_with("MLNXBF");
-  };
-  return architecture == "aarch64" && (product.dump().find("BlueField") != std::string::npos ||
-                                       std::any_of(devices.begin(), devices.end(), is_on_chip));
 }
 
 json rdma_devices() {
@@ -189,7 +181,7 @@ json describe_machine() {
                {"rdma_devices", rdma_devices()},
                {"interfaces", interfaces()},
                {"environment", tuning_variables()}};
-  machine["bluefield_soc"] = is_bluefield_soc(system.machine, machine["product"]);
+  machine["bluefield_soc"] = on_bluefield_soc();
   add_cpus(machine);
   // Listing the devices has loaded their providers.
   machine["libraries"] = libraries();

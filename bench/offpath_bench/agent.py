@@ -22,6 +22,7 @@ PROTOCOL = 2
 MAX_LINE_BYTES = 64 * 2**20
 #: A prompt that nothing follows for this long is waiting for an answer.
 _PROMPT_WAIT_S = 1
+_TIMEOUTS_TO_LOG_IN = 3
 
 Message = dict[str, Any]
 
@@ -129,6 +130,7 @@ class Agent:
         return self._replies.popleft()
 
     def _require_alive(self, phase: str) -> None:
+        patience_s = self.timeout_s * (1 if self.greeting else _TIMEOUTS_TO_LOG_IN)
         if self._ended:
             ending = self._has_exited(within_s=0.5)
             self._read(self._errors)
@@ -140,8 +142,9 @@ class Agent:
                 problem = f"its agent or launcher died: {signal.strsignal(ending.si_status)}"
         elif not self.greeting and self._is_prompting():
             problem = "its launcher asks for a password"
-        elif not self._replies and time.monotonic() - self.last_heard > self.timeout_s:
-            problem = f"its agent is frozen or unreachable: no word for {self.timeout_s:g}s"
+        elif not self._replies and time.monotonic() - self.last_heard > patience_s:
+            problem = f"its agent is frozen or unreachable: no word for {patience_s:g}s"
+            problem += "" if self.greeting else " (if logging in is slow, raise the timeout)"
         else:
             return
         raise NodeError(

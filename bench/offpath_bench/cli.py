@@ -32,12 +32,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(init.init)
-app.command()(deploy.deploy)
-app.command()(doctor.doctor)
-app.command()(run.run)
-app.command()(bench.bench)
-app.command()(crosscheck.crosscheck)
+for command in (init.init, deploy.deploy, doctor.doctor, run.run, bench.bench):
+    app.command()(terminal.interruptible()(command))
+app.command()(terminal.interruptible()(crosscheck.crosscheck))
 app.command()(show.show)
 app.command()(merge.merge)
 app.add_typer(imports.app, name="import")

@@ -7,6 +7,7 @@ import base64
 import io
 import os
 import platform
+import re
 import shlex
 import shutil
 import tarfile
@@ -23,6 +24,8 @@ from offpath_bench.testbed import Node
 
 _BUILD_TIMEOUT_S = 3600
 _COPY_TIMEOUT_S = 600
+#: A work folder this old was left by a deployment that was killed.
+_ABANDONED_MINUTES = 120
 #: What tools.sh calls the SDK of each optional back end.
 _SDKS = {"rdma": "verbs", "doca-dma": "doca_headers", "dpdk-eth": "dpdk"}
 _HERE = Node("this machine", "this machine")
@@ -51,9 +54,13 @@ def _sources() -> Path:
     return folder
 
 
+def _said(printed: str, topic: str) -> list[str]:
+    return re.findall(rf"^{topic}: (.*)", printed, re.MULTILINE)
+
+
 def _transports(printed: str) -> list[str]:
     """From what `--version` prints."""
-    return printed.partition("transports:")[2].split()
+    return " ".join(_said(printed, "transports")).split()
 
 
 def _build_script(tools: Tools) -> str:
@@ -62,7 +69,7 @@ def _build_script(tools: Tools) -> str:
     return f"(\n{settings}{node_script('build.sh')})"
 
 
-def _install(node: Node, phase: str, content: Path, make: str = "") -> tuple[str, list[str]]:
+def _install(node: Node, phase: str, content: Path, make: str = "") -> str:
     """Unpacks a file or a folder's files there, runs `make`, and moves the agent into place.
 
     It replaces the old one only once it has been seen to run, and never a file that is no agent.
@@ -78,22 +85,22 @@ if [ -s "$agent" ] && ! grep -qa 'usage: {PROGRAM}' "$agent"; then
 fi
 mkdir -p "$(dirname "$agent")"
 agent=$(cd "$(dirname "$agent")" && pwd)/$(basename "$agent")
-work=$(mktemp -d "$agent.XXXXXX")
+find "$agent".deploying.* -prune -mmin +{_ABANDONED_MINUTES} -exec rm -rf {{}} + 2>/dev/null || true
+work=$(mktemp -d "$agent.deploying.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 trap 'exit 1' HUP INT TERM PIPE
 cd "$work"
 base64 -d <<'END-OF-ARCHIVE' | tar -xzmof -
 {base64.encodebytes(packed.getvalue()).decode()}END-OF-ARCHIVE
 {make}
-echo "$agent"
-./{PROGRAM} --version
+echo "path: $agent"
+LD_BIND_NOW=1 ./{PROGRAM} --version
 mv -f {PROGRAM} "$agent"
 """
-    printed = run_script(node, phase, script, _BUILD_TIMEOUT_S if make else _COPY_TIMEOUT_S)
-    return printed.partition("\n")[0], _transports(printed)
+    return run_script(node, phase, script, _BUILD_TIMEOUT_S if make else _COPY_TIMEOUT_S)
 
 
-def _cross_build(node: Node, tools: Tools, compiler: str) -> tuple[str, list[str]]:
+def _cross_build(node: Node, tools: Tools, compiler: str) -> str:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(shutil.copytree(_sources(), Path(name, "source")))
         wanted = {"architecture": tools["architecture"], "compiler": compiler}
@@ -119,13 +126,16 @@ def deploy_to(node: Node, timeout_s: float, build: bool, tell: Callable[[str], N
         remarks.append(f"the DOCA in {tools['old_doca']} is older than 2.5, so it is left out")
     possible = {name for name, sdk in _SDKS.items() if sdk in tools}
 
-    def done(method: str, installed: tuple[str, list[str]]) -> Deployment:
-        if missing := sorted(possible - set(installed[1])):
+    def done(method: str, printed: str) -> Deployment:
+        remarks.extend(_said(printed, "left out"))
+        missing = sorted(possible - set(_transports(printed)))
+        if missing and "compiler" not in tools:
             remarks.append(f"for {' and '.join(missing)}, install g++ 11 or later on the node")
-        return Deployment(method, *installed, remarks)
+        return Deployment(method, "".join(_said(printed, "path")), _transports(printed), remarks)
 
     own = run_script(_HERE, "asking its agent", f"{shlex.quote(str(_own_agent()))} --version", 60)
-    is_enough = possible <= set(_transports(own)) or "compiler" not in tools
+    # DOCA's releases differ in ways that starting a copy would not show.
+    is_enough = possible <= set(_transports(own)) - {"doca-dma"} or "compiler" not in tools
     if not build and architecture == platform.machine() and is_enough:
         try:
             return done("copied", _install(node, "copying the agent", _own_agent().resolve()))

@@ -52,7 +52,7 @@ class Found:
 
     @property
     def candidates(self) -> list[Address]:
-        """Never a management link; only RoCE interfaces, and only IPv4, if there are any."""
+        """Never a management link; only those of RDMA ports, and only IPv4, if there are any."""
         usable = [
             a for a, name in self.addresses.items() if not MANAGEMENT_INTERFACE.fullmatch(name)
         ]
@@ -99,22 +99,32 @@ def _comment(text: str) -> str:
     return f"# {printable(' '.join(text.split()))}"
 
 
+def _is_roce(port: _Port | None) -> bool:
+    return port is not None and port.link_layer == "Ethernet"
+
+
 def _data_path(found: Found, machines: Sequence[Found]) -> Iterator[str]:
     """It decides only where there is no choice."""
     sharers = Counter(net for each in machines for net in {a.network for a in each.candidates})
     most = max((sharers[address.network] for address in found.candidates), default=0)
     best = [address for address in found.candidates if sharers[address.network] == most]
+    # An address that no RDMA port carries may well be that of a management network.
+    best = [address for address in best if found.port_of(address)]
     infiniband = [port for port in found.active if port.link_layer == "InfiniBand"]
     if len(best) != 1:
-        yield _comment(
-            "CHOOSE: the address on the data path" if best else "CHOOSE: it has no address"
+        bare = ", ".join(name for port in found.active for name in port.interfaces)
+        lack = (
+            f", once {bare} has one"
+            if bare and not any(map(found.port_of, found.candidates))
+            else ""
         )
+        yield _comment(f"CHOOSE: the address on the data path{lack}")
     for address in found.candidates:
         port = found.port_of(address)
-        carrier = f"{found.addresses[address]}, {port.device if port else 'no RoCE'}"
+        carrier = f"{found.addresses[address]}, {port.device if port else 'no RDMA'}"
         off = "" if [address] == best else "# "
         yield f'{off}address = "{address.ip}"  {_comment(carrier)}'
-    if infiniband and not any(map(found.port_of, found.candidates)):
+    if infiniband and not any(map(_is_roce, map(found.port_of, best))):
         off = "" if len(infiniband) == 1 else "# "
         yield from [_comment("CHOOSE: the InfiniBand port")] if off else []
         for port in infiniband:

@@ -57,7 +57,7 @@ def _blame(stall: Refusal, link: Link) -> NoReturn:
     try:
         link.target.call("serving", "check", link=link.id)
     except Refusal as cause:
-        stall.args = (f"{stall}; {cause}",)
+        stall.args = (f"{str(stall).rstrip('.')}. Also {cause}",)
     raise stall
 
 

@@ -37,7 +37,7 @@ class NodeError(OffpathError):
 
     def __init__(self, node: Node, phase: str, problem: str) -> None:
         super().__init__(f"{node}, while {phase}: {problem}")
-        self.phase, self.problem = phase, problem
+        self.node, self.phase, self.problem = node, phase, problem
 
 
 def start(node: Node, phase: str, command: Sequence[str]) -> subprocess.Popen[bytes]:

@@ -45,7 +45,11 @@ def probe_rdma(fleet: Fleet, path: str) -> Blockage | Outcome:
         ports = {node: fleet.rdma_port(node) for node in fleet.testbed.ends(path)}
         taken = ", ".join(f"{n} uses {p['device']} with GID {p['gid']}" for n, p in ports.items())
         cause = f"not even a {_SMALL}B write gets through ({taken}): {small.reason}"
-        return Blockage(0, cause, "Check that the addresses reach each other, and any VLAN.")
+        fix = (
+            'Check that the addresses reach each other, and any VLAN. On a BlueField, "ovs-vsctl '
+            "show\" on the Arm must have p0, pf0hpf and the SF's representor in one bridge."
+        )
+        return Blockage(0, cause, fix)
     mtu = path_mtu(fleet, path)
     for size in (mtu, mtu + 1):
         if is_lost(outcome := write(size)):

@@ -67,10 +67,25 @@ def command_lines(fleet: Fleet, ours: Record, port: int) -> list[str]:
             words += [f"{flag}={node.endpoint[key]}"] if key in node.endpoint else []
         pinned = ["taskset", "-c", ours.context[end][0]] if ours.context[end] else []
         lines.append(shlex.join(map(str, (*pinned, *words))))
-    server = (
-        nodes[1].endpoint.get("address") or fleet.greetings[nodes[1].name]["machine"]["hostname"]
-    )
-    return [f"{lines[0]} {shlex.quote(str(server))}", lines[1]]
+    server = str(nodes[1].endpoint.get("address", ""))
+    if not server or ":" in server:
+        # Its own connection is IPv4 only, in most releases.
+        server = fleet.greetings[nodes[1].name]["machine"]["hostname"]
+    return [f"{lines[0]} {shlex.quote(server)}", lines[1]]
+
+
+def _run_bounded(node: Node, command: str, seconds: int) -> str:
+    """It is ended on its node after that long, or as soon as nobody reads its heartbeat."""
+    script = f"""
+        trap '' PIPE
+        {command} 2>&1 &
+        for _ in $(seq {2 * seconds}); do
+          kill -0 $! 2>/dev/null || exit 0
+          printf ' ' >&2 || break
+          sleep 0.5
+        done
+        kill $!; wait; true"""
+    return run_script(node, "running perftest", script, 3 * seconds)
 
 
 def run_perftest(fleet: Fleet, ours: Record) -> Record:
@@ -81,16 +96,16 @@ def run_perftest(fleet: Fleet, ours: Record) -> Record:
     asking, serving = command_lines(fleet, ours, port)
     seconds = round(3 * fleet.testbed.timeout_s + 10 * (ours.metrics["window_ns"] or 0) / 1e9)
     listens = f"grep -qs ':{port:04X} 0*:0000 0A' /proc/net/tcp /proc/net/tcp6"
-    await_server = f"for _ in $(seq 300); do {listens} && exit; sleep 0.1; done"
-    # The timeouts end both on their nodes, whatever becomes of this command.
+    await_server = f"for _ in $(seq 20); do {listens} && echo yes && exit; sleep 0.1; done"
+    log = ""
     with ThreadPoolExecutor(1) as pool:
-        script = f"timeout {seconds} {serving} 2>&1; true"
-        served = pool.submit(run_script, server, "running perftest", script, 2 * seconds)
+        served = pool.submit(_run_bounded, server, serving, seconds)
         try:
-            run_script(server, "waiting for perftest", await_server, 2 * seconds + 30)
-            script = f"timeout {seconds} {asking} 2>&1; true"
-            log = run_script(client, "running perftest", script, 2 * seconds)
+            while not log and not served.done():
+                if run_script(server, "waiting for perftest", await_server, seconds):
+                    log = _run_bounded(client, asking, seconds) or "The client printed nothing."
             wait([served], _SERVER_EXIT_S)
+            server_log = served.result() if served.done() else ""
         finally:
             kill_scripts()
     with tempfile.TemporaryDirectory() as folder:
@@ -103,6 +118,8 @@ def run_perftest(fleet: Fleet, ours: Record) -> Record:
         except InputError:
             records = []
     if len(records) != 1 or records[0].status != "ok":
-        cause = records[0].reason if records else " ".join(log.split()[-40:])
-        raise OffpathError(f'"{asking}" gave no figures: {cause}')
+        said = [" ".join(text.split()[-25:]) for text in (log, server_log)]
+        cause = (records[0].reason if records else said[0]) or "its server did not listen"
+        remark = f" The server said: {said[1]}" if said[1] else ""
+        raise OffpathError(f'"{asking}" gave no figures: {cause.rstrip(".")}.{remark}')
     return records[0].model_copy(update={"context": {"command": asking}})

@@ -39,8 +39,7 @@ def _distinguishing(rows: Sequence[Row]) -> list[str]:
     measured = [row for row in rows if row["status"] == "ok"]
     differing = (c for c in _WHEN_THEY_DIFFER if len({r.get(c) for r in measured or rows}) > 1)
     columns = [*_ALWAYS, *differing]
-    if any(row.get("bidirectional") for row in rows):
-        columns.append("bidirectional")
+    columns += [name for name in ("clients", "bidirectional") if any(row.get(name) for row in rows)]
     keys: list[object] = [tuple(map(row.get, columns)) for row in measured]
     for column in (*(each.column for each in PARAMETERS), "initiator", "target", "settings"):
         longer: list[object] = [(k, r.get(column)) for k, r in zip(keys, measured, strict=True)]
@@ -61,7 +60,8 @@ def print_points(rows: Sequence[Row]) -> None:
     def status(row: Row) -> str:
         remark = row.get("reason") or row.get("notes")
         mark = f" [{footnotes.setdefault(str(remark), len(footnotes) + 1)}]" if remark else ""
-        return f"{row['status']}{mark}"
+        doubts = [flag for flag in ("suspect", "oversubscribed") if row.get(flag)]
+        return ", ".join((str(row["status"]), *doubts)) + mark
 
     def cells(row: Row, names: Sequence[str]) -> list[str]:
         return [_cell(name, row.get(name)) for name in names]

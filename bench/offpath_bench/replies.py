@@ -19,6 +19,8 @@ class _Nic(BaseModel):
     pci_address: Annotated[str, Field(pattern=r"^[0-9a-f:.]+$")] | None
     pcie_width: int | None
     pcie_max_width: int | None
+    pcie_speed: str | None
+    pcie_max_speed: str | None
 
 
 class _Port(_Nic):

@@ -141,6 +141,7 @@ def _attempt(fleet: Fleet, point: Parameters, nodes: Sequence[Node], outcome: Ou
     if any(changes.values()):
         outcome.context["counters"] = changes
     if outcome.metrics.get("lost_ops"):
+        outcome.suspect = True
         # What was given up for lost could still arrive, in the next point.
         for key in keys:
             fleet.close_link(key)

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t kMaxWindow = 1024;
 constexpr std::size_t kMaxMessageBytes = std::size_t{1} << 20U;
+constexpr std::size_t kMaxBufferBytes = std::size_t{4} << 30U;
 constexpr std::size_t kMaxReceives = 4096;
 constexpr std::size_t kPollBatch = 64;
 constexpr Nanos kLongestTick = 50 * kMillisecond;
@@ -175,17 +176,20 @@ class SendChannel final : public Channel {
 
   /// Time in which this end did not poll is not held against its peers.
   void tick(Nanos time) noexcept {
-    const Nanos elapsed = std::min(time - last_tick_, std::max(2 * tick_, 10 * kMillisecond));
+    const Nanos elapsed = time - last_tick_;
+    const Nanos listened =
+        std::min(elapsed, std::max({2 * tick_, 10 * kMillisecond, timeout_ / 8}));
     last_tick_ = time;
     peers_.for_each_connected([&](PeerId peer, Conversation& conversation) {
       with_open(peer, [&](Conversation& open) {
-        open.tick(elapsed, resend_after_);
+        open.tick(elapsed, listened, resend_after_);
         return Sent::yes;
       });
       if (timeout_ == 0 || conversation.silence() <= timeout_) return;
       conversation.verdict = Status::peer_lost;
       disconnect(peer);
     });
+    flush();
   }
 
   /// It is posted by the next poll, so its message stays valid until then.
@@ -235,6 +239,13 @@ EndpointOptions endpoint_options_for(const ChannelOptions& options) {
   EndpointOptions wanted = options.endpoint;
   wanted.queue_depth = 2 * options.window + 2;
   wanted.receive_depth = std::min(wanted.max_peers * wanted.queue_depth, channel::kMaxReceives);
+  const std::size_t buffers = wanted.receive_depth + 2 * wanted.max_peers * options.window;
+  if (buffers * options.max_message_bytes > channel::kMaxBufferBytes) {
+    fail(
+        "the channel would need {} of buffers, and the limit is {}. Lower max_peers, window or "
+        "max_message_bytes.",
+        size_text(buffers * options.max_message_bytes), size_text(channel::kMaxBufferBytes));
+  }
   return wanted;
 }
 

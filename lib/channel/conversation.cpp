@@ -143,14 +143,14 @@ void Conversation::on_ended(Status cause, Fifo<Arrival>& arrivals) noexcept {
   arrivals.push({{Message::Kind::disconnect, cause, peer_}, {}});
 }
 
-void Conversation::tick(Nanos elapsed, Nanos resend_after) noexcept {
-  silence_ += elapsed;
+void Conversation::tick(Nanos elapsed, Nanos listened, Nanos resend_after) noexcept {
+  silence_ += listened;
   own_silence_ += elapsed;
   if (peer_timeout > 0 && own_silence_ >= peer_timeout / kPingsPerTimeout) send(slots_.back());
   if (resend_after == 0) return;
   for (Slot& slot : std::span(slots_).first(terms_.window)) {
     if (!slot.open || slot.sending) continue;
-    slot.waited += elapsed;
+    slot.waited += std::min(listened, resend_after);
     if (slot.waited <= resend_after << std::min(slot.resends, kMaxDoublings)) continue;
     slot.waited = 0;
     ++slot.resends;

@@ -48,8 +48,9 @@ class Conversation {
   /// After the endpoint's last event for it.
   void on_ended(Status cause, Fifo<Arrival>& arrivals) noexcept;
 
-  /// Tells it that time has passed. `resend_after` is 0 on a lossless transport.
-  void tick(Nanos elapsed, Nanos resend_after) noexcept;
+  /// Tells it that time has passed, for `listened` of which this end would have heard the peer.
+  /// `resend_after` is 0 on a lossless transport.
+  void tick(Nanos elapsed, Nanos listened, Nanos resend_after) noexcept;
   [[nodiscard]] Nanos silence() const noexcept { return silence_; }
 
   /// How long the peer waits for a word before it gives up; 0 for ever.

@@ -188,7 +188,10 @@ PeerId join(Connector& connector, const RendezvousOptions& options) {
   try {
     FileDescriptor socket;
     while (!(socket = connect_to(options.address, options.port, "", deadline))) {
-      if (errno != ECONNREFUSED || now() > deadline) fail("{}", error_text(errno));
+      if (errno != ECONNREFUSED) fail("{}", error_text(errno));
+      if (now() + 2 * Nanos{kRetryEvery.count()} * kMillisecond > deadline) {
+        fail("nothing listens there");
+      }
       std::this_thread::sleep_for(kRetryEvery);
     }
     Line line(std::move(socket));

@@ -97,7 +97,7 @@ void RingPair::say_goodbye() noexcept {
 
 void RingPair::synchronize() noexcept {
   if (!is_soc_) return;
-  if (!under_way_[push_records] && pushed_ < written_) start_push();
+  push();
   const bool fetch_is_due = !under_way_[fetch_records] && fetched_ <= read_;
   if (fetch_is_due) start_fetch();
   const bool head_is_due = written_ - peer_read_ > outbox_.capacity() / 2 ||
@@ -116,7 +116,8 @@ void RingPair::start_fetch() noexcept {
   start(fetch_records, inbox_.at(read_), length);
 }
 
-void RingPair::start_push() noexcept {
+void RingPair::push() noexcept {
+  if (!is_soc_ || under_way_[push_records] || pushed_ == written_) return;
   const std::uint64_t lap_end = pushed_ - outbox_.offset(pushed_) + outbox_.capacity();
   pushing_ = written_;
   if (written_ > lap_end) {

@@ -23,7 +23,8 @@ class RingPair {
   bool write(const Op& op) noexcept;
   /// Delivers what has arrived, and returns what ends the connection, or `ok`.
   Status read(SoftwareQueues& queues) noexcept;
-  /// Starts the SoC's copies that are due.
+  /// Starts the SoC's copy of what was written, unless one is under way; and all that are due.
+  void push() noexcept;
   void synchronize() noexcept;
   void on_copied(std::uint64_t tag) noexcept;
   /// The host's end tells the SoC. The SoC's cannot wait for that, and just falls silent.
@@ -41,7 +42,6 @@ class RingPair {
 
   void start(Errand errand, std::byte* local, std::size_t length) noexcept;
   void start_fetch() noexcept;
-  void start_push() noexcept;
   void learn_peer_head() noexcept;
   [[nodiscard]] std::byte* head_of(bool soc) const noexcept;
 

@@ -87,6 +87,9 @@ class RingEndpoint final : public Endpoint {
       queues_.begin_op();
       queues_.finish_op(op.peer, op.tag, status);
     }
+    for (const Op& op : ops.first(posted)) {
+      if (RingPair* rings = peers_.find(op.peer)) rings->push();
+    }
     return posted;
   }
 

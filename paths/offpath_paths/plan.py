@@ -24,6 +24,7 @@ def _measurement(entry: ranking.Entry) -> Measurement:
         value=entry.value,
         spread=row_values.spread(entry.row),
         oversubscribed=None if (flag := entry.row.get("oversubscribed")) is None else bool(flag),
+        suspect=None if (flag := entry.row.get("suspect")) is None else bool(flag),
         **{column: row_values.whole(entry.row, column) for column in _TUNING},
     )
 

@@ -32,6 +32,7 @@ class Measurement(_Stored):
     inline_bytes: int | None
     signal_every: int | None
     oversubscribed: bool | None
+    suspect: bool | None = None
 
 
 class Evidence(_Stored):

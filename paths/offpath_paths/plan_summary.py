@@ -9,7 +9,7 @@ from offpath_paths.plan_format import Advice, Measurement, Plan
 from offpath_paths.ranking import is_lossy
 from offpath_paths.reasons import listed, times
 
-CAUTIONS = ("oversubscribed", "a lossy transport is faster", "may lose messages")
+CAUTIONS = ("oversubscribed", "suspect", "a lossy transport is faster", "may lose messages")
 _MAX_SENTENCES = 5
 _MAX_CLAUSES = 4
 
@@ -67,6 +67,7 @@ def cautions(advice: Advice) -> list[str]:
     """Those of `CAUTIONS` that apply somewhere in the range."""
     applies = (
         any(each.chosen.oversubscribed for each in advice.evidence),
+        any(each.chosen.suspect for each in advice.evidence),
         any(each.faster_lossy for each in advice.evidence),
         is_lossy(advice.transport),
     )

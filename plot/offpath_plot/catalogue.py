@@ -42,6 +42,7 @@ _READERS: dict[str, Callable[[Row], float | None]] = {
     "bytes_per_s": row_values.bytes_per_s,
     "ops_per_s": row_values.ops_per_s,
 }
+_NUMBERS = ("threads", "depth", "batch", "size_bytes")
 _USUAL = {"path": words.CARD_PATHS, "transport": words.TRANSPORTS, "op": words.OPS}
 
 
@@ -98,6 +99,7 @@ _THREADS = _Kind(
     ("transport", "op", "size_bytes"),
     swept=("threads",),
 )
+_THREADS_BY_SIZE = replace(_THREADS, per=("path", "transport", "op"))
 #: The report's sections, and the columns by which each one's figures go side by side.
 _SECTIONS = {kind.section: kind.per for kind in (*reversed(_LATENCY_KINDS), _CDF, _LOAD, _THREADS)}
 
@@ -131,7 +133,7 @@ def _longest(lines: list[Line]) -> list[Line]:
         ranked.append((turns[subject], line))
     chosen = {id(line) for _, line in sorted(ranked, key=lambda each: each[0])[:MAX_SERIES]}
     kept = (line for line in lines if id(line) in chosen)
-    return sorted(kept, key=lambda line: _order(line[0], (*_USUAL, "threads", "depth", "batch")))
+    return sorted(kept, key=lambda line: _order(line[0], (*_USUAL, *_NUMBERS)))
 
 
 def _latency_sweeps(rows: Sequence[Row], x: str, *with_x: str) -> list[Line]:
@@ -172,7 +174,12 @@ class Catalogue:
             if self._add_distributions(modes[mode], every_size):
                 break
         self._add_by_transport(_LOAD, self._load_sweeps(modes["load"]))
-        self._add_by_transport(_THREADS, scaling)
+        subjects = {tuple(map(line[0].get, _USUAL)) for line in scaling}
+        by_size = len(subjects) < len({line[0].get("size_bytes") for line in scaling})
+        if by_size:
+            self._add(_THREADS_BY_SIZE, self._groups(_THREADS_BY_SIZE, scaling))
+        else:
+            self._add_by_transport(_THREADS, scaling)
 
     def sections(self) -> dict[str, list[Chart]]:
         """The charts in reading order, under the headings that have any."""

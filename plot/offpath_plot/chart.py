@@ -75,7 +75,7 @@ class Chart:
         remarks = {
             provenance.SHM_ONE_SIDED: self.any_row(row_values.is_local_copy),
             "Bars: smallest to largest repetition.": bars,
-            "Hollow: oversubscribed (more pollers than cores).": crowded,
+            "Hollow: oversubscribed (a poller lacked a whole core).": crowded,
             "Some points saw retransmissions, pauses or drops.": self.any_row(
                 lambda row: row.get("suspect")
             ),

@@ -23,7 +23,7 @@ _REQUIRED: dict[Any, Any] = {
     "figure.constrained_layout.use": False,
     "savefig.bbox": "standard",
 }
-_MARKERS = "os^DvPX<>*"
+_MARKERS = "os^Dvp<>h*"
 _DASHES: tuple[Any, ...] = (
     "-",
     (0, (4, 1.5)),

@@ -183,6 +183,19 @@ TEST_F(DocaRules, TasksFinishInAnyOrderAndAreLimited) {
   expect_broken("inventory is empty");
 }
 
+TEST_F(DocaRules, TheEndOfACopyMayLandBeforeItsStart) {
+  bool torn = false;
+  for (std::uint32_t i = 0; i < kTasks; ++i) {
+    ours = {};
+    doca_task_submit(read(8));
+    while (finished.size() == i) {
+      doca_pe_progress(poller);
+      torn = torn || (ours[7] != 0 && ours[0] == 0);
+    }
+  }
+  EXPECT_TRUE(torn);
+}
+
 TEST_F(DocaRules, ABatchWaitsForItsFlush) {
   doca_task_submit_ex(read(8), DOCA_TASK_SUBMIT_FLAG_OPTIMIZE_REPORTS);
   settle();

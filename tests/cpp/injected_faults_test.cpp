@@ -75,6 +75,16 @@ TEST_F(InjectedFaults, DmaReusesTasksAndBuffersAndRingsOneDoorbellPerBatch) {
   EXPECT_EQ(counts.doorbells, 10 + 1);
 }
 
+TEST_F(InjectedFaults, ASendThroughRingsIsSubmittedByThePost) {
+  const test::SetUp ends = set_up("doca-dma:rings-from-soc");
+  Side soc(ends.open(true, 1, 16));
+  Side host(ends.open(false, 1, 16));
+  const PeerId peer = connect(soc, host).first;
+  doubles::dma_counts() = {};
+  soc.post({.peer = peer});
+  EXPECT_EQ(doubles::dma_counts().submits, 1);
+}
+
 TEST_F(InjectedFaults, ADmaDeviceIsNeverGuessedAndAMisfitIsNamed) {
   set_up("doca-dma");
   const auto open = [](const char* device) {

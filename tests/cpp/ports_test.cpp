@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include "side.h"
+#include "transport/dpdk/device_name.h"
 
 namespace offpath::rdma {
 namespace {
@@ -66,6 +67,13 @@ TEST(ModelName, ComesFromTheVendorAndThePart) {
   EXPECT_EQ(model_name(0x02c9, 41692, "mlx5_2"), "bluefield-3");
   EXPECT_EQ(model_name(0x8086, 41686, "irdma0"), "unknown");
   EXPECT_EQ(model_name(0xffffff, 0, "renamed"), "rxe");
+}
+
+TEST(DpdkNames, FindScalableFunctionsAndShortPciAddresses) {
+  EXPECT_TRUE(dpdk::names_device("auxiliary:mlx5_core.sf.2,dv_flow_en=1", "mlx5_core.sf.2"));
+  EXPECT_TRUE(dpdk::names_device("3B:00.0", "0000:3b:00.0"));
+  EXPECT_FALSE(dpdk::names_device("auxiliary:mlx5_core.sf.2", "mlx5_core.sf.21"));
+  EXPECT_FALSE(dpdk::names_device("3b:00.0", "0001:3b:00.0"));
 }
 
 }  // namespace

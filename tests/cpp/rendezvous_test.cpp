@@ -64,6 +64,9 @@ TEST_F(Meeting, BadOptionsAndASilentServerAreErrors) {
       .port = rendezvous.port(), .secret = "open sesame", .timeout = 50ms};
   EXPECT_THAT([&] { Rendezvous(*server.endpoint, taken); }, fails_with("already in use"));
   EXPECT_THAT([&] { join(*open_endpoint("tcp"), taken); }, fails_with("cannot join 127.0.0.1"));
+  RendezvousOptions vacant = taken;
+  vacant.port = Rendezvous(*server.endpoint, {.secret = taken.secret}).port();
+  EXPECT_THAT([&] { join(*open_endpoint("tcp"), vacant); }, fails_with("nothing listens"));
 }
 
 }  // namespace

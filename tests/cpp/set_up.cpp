@@ -43,7 +43,7 @@ SetUp set_up(const std::string& name) {
                                 {"0000:03:00.0", "soc-function"},
                                 {"0000:03:00.0", "soc-busy", false, true, false},
                                 {"0000:03:00.0", "soc0", false, true},
-                                {"0000:3b:00.0", "host0", true, false}});
+                                {"0000:3b:00.0", "host0", true, true}});
     made.near.device = "soc-function";
     made.far.device = "3b:00.0";
     made.rings = name != made.transport;

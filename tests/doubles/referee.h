@@ -14,7 +14,7 @@ struct Faults {
   std::uint64_t seed = 1;
   /// The share of work requests and tasks that fail in the device.
   double op_failures = 0;
-  /// The share of set-up calls that fail for lack of resources.
+  /// The share of calls that fail.
   double call_failures = 0;
 };
 

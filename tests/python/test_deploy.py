@@ -1,6 +1,7 @@
 """`offpath deploy`, to nodes that are a home folder and a launcher."""
 
 import platform
+import re
 import shutil
 import subprocess
 
@@ -59,11 +60,17 @@ def test_a_node_with_an_sdk_builds_its_own_agent_without_a_network(tmp_path):
     flags = f"-std=c++20 -shared -fPIC -DDOCA_ALLOW_EXPERIMENTAL_API -I{ROOT}/tests -I{ROOT}/lib"
     library = ["-o", sdk / "lib/libdoca_dma.so", f"-I{ROOT}/lib/include"]
     subprocess.run(["g++", *flags.split(), *doubles, *library], check=True)
+    broken = "Name: DPDK\nDescription: broken\nVersion: 24.11\nCflags: -include absent.h\n"
+    written(sdk / "libdpdk.pc", broken)
     (sdk / "lib/libdoca_common.so").symlink_to("libdoca_dma.so")
 
-    soc = node(tmp_path / "home", f"DOCA_PREFIX={sdk} DOCA_DOUBLE=soc") | {"dma_device": "03:00.0"}
+    soc = node(tmp_path / "home", f"DOCA_PREFIX={sdk} DOCA_DOUBLE=soc PKG_CONFIG_PATH={sdk}") | {
+        "dma_device": "03:00.0"
+    }
     offline = bed(tmp_path, host={}, soc=soc | {"launcher": f"unshare -rn {soc['launcher']}"})
-    assert "built there" in offpath("deploy", "--testbed", offline).stdout
+    done = offpath("deploy", "--testbed", offline)
+    assert "built there" in done.stdout
+    assert re.search(r"dpdk-eth does not build with the SDK there: .*absent\.h", done.stderr)
     testbed = bed(tmp_path, host={"launcher": "env DOCA_DOUBLE=host"}, soc=soc)
     flags = "--path soc-host --transport doca-dma --op read --mode latency --size 64"
     assert bench(tmp_path / "out", flags, "--testbed", testbed)[0]["status"] == "ok"

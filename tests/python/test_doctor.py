@@ -103,6 +103,36 @@ def test_a_narrow_slot_far_cpus_and_a_governor_are_warned_of_by_a_run_too(tmp_pa
         assert said.count(warning) == 1
 
 
+def test_a_path_without_any_transport_fails(tmp_path):
+    nodes = {
+        role: {"launcher": machine(tmp_path, role, CLIENT_CARDS)} for role in ("client", "host")
+    }
+    checks = doctor(bed(tmp_path, **nodes))
+    assert checks["host", "RDMA port"].startswith("failure: several RDMA ports")
+    assert checks["client-host", "transports"].startswith("failure")
+
+
+def test_an_address_on_the_cards_switch_and_ends_on_different_ports_are_named(tmp_path):
+    card = f"name=mlx5_2,address=192.0.2.3,part={BLUEFIELD_2}"
+    second = card_files("mlx5_2") | {"devices/0000:03:00.0/uevent": "PCI_SLOT_NAME=0000:03:00.1"}
+    second |= {
+        f"devices/0000:03:00.0/{n}_link_speed": f"{s}.0 GT/s"
+        for n, s in (("current", 8), ("max", 16))
+    }
+    soc = machine(tmp_path, "soc", card, card_files("mlx5_2"), {"ovsbr1": "192.0.2.4/24"})
+    host = machine(tmp_path, "host", card, second)
+    checks = doctor(
+        bed(
+            tmp_path,
+            host={"launcher": host},
+            soc={"launcher": soc, "address": "192.0.2.4", "device": "mlx5_2"},
+        )
+    )
+    assert "Move it to the scalable function" in checks["soc", "address"]
+    assert "leaves the card" in checks["soc-host", "ports"]
+    assert "runs at 8.0 GT/s, of 16.0 GT/s" in checks["host", "card"]
+
+
 def query(model, engine):
     return (
         "Configurations:                        Default          Current   Next Boot\n"

@@ -41,7 +41,7 @@ def test_roles_and_data_path_addresses_are_found(tmp_path):
 def test_a_choice_is_left_to_the_user(tmp_path):
     two = machine(tmp_path, "a", interfaces={"eth0": "192.0.2.1/24", "eth1": "198.51.100.1/24"})
     infiniband = card_files("mlx5_4") | {"class/infiniband/mlx5_4/ports/1/link_layer": "InfiniBand"}
-    other = machine(tmp_path, "b", sysfs=infiniband)
+    other = machine(tmp_path, "b", sysfs=infiniband, interfaces={"eno1": "192.0.2.2/24"})
     assert "CHOOSE" in offpath("init", f"client={two}", f"host={other}", cwd=tmp_path).stderr
     nodes = load_testbed(str(tmp_path / "testbed.toml")).nodes
     assert nodes["client"].endpoint == {}
@@ -53,7 +53,8 @@ def test_a_choice_is_left_to_the_user(tmp_path):
     [
         (["hots=local", "client=local"], 'Did you mean "host"'),
         (["host=-oProxyCommand=x", "client=local"], "not a host name"),
-        (["host=local", "host=local"], "two or more roles"),
+        (["host=local", "host=local"], "two different ones"),
+        (["host=local", "client=local", "--out", "absent/t.toml"], "no folder absent"),
     ],
 )
 def test_bad_arguments_write_nothing(tmp_path, arguments, said):

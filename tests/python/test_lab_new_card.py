@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from command import OFFPATH, bench, eventually, offpath, rows_of, written
-from fake_nodes import bed, doctor
+from fake_nodes import bed, doctor, script
 from offpath import store
 
 pytestmark = pytest.mark.lab
@@ -71,7 +71,7 @@ def test_from_init_to_crosscheck_with_the_soc_behind_a_jump_host(lab, tmp_path):
         flags = ("--testbed", testbed, "--out", tmp_path / "run", "--no-report")
         assert "(4 ok)" in offpath("run", written(tmp_path / "s.toml", suite), *flags).stdout
 
-        flags = "--path client-soc --op read --size 4KiB --repeat 1 --duration 100ms"
+        flags = "--path client-soc --op send --size 200 --repeat 1 --duration 100ms"
         done = subprocess.run(
             [
                 OFFPATH,
@@ -94,6 +94,27 @@ def test_from_init_to_crosscheck_with_the_soc_behind_a_jump_host(lab, tmp_path):
     ] * 2
     assert rows[2]["depth"] == rows[3]["depth"] == "128"
     assert rows[2]["signal_every"] == rows[3]["signal_every"] == "32"
+    assert {row["inline_bytes"] for row in rows} == {"220"}
+    printed = [float(line.split()[6]) for line in done.stdout.splitlines()[1:3]]
+    figures = [
+        float(row[column])
+        for row, column in zip(rows, ["p50_ns"] * 2 + ["bytes_per_s"] * 2, strict=True)
+    ]
+    assert printed == pytest.approx([figures[0] / figures[1], figures[2] / figures[3]], abs=0.006)
+
+
+def test_a_perftest_that_fails_is_tried_once_and_leaves_no_server(lab, tmp_path):
+    # The client's is a stub, and so is one of the server's.
+    for end, name in (("client", "ib_read_lat"), ("host", "ib_read_bw")):
+        script(tmp_path / end / name, 'echo "no such device on the $(hostname)"')
+    testbed = two_nodes(lab, tmp_path, f"env PATH={tmp_path}/host:/usr/bin")
+    stubbed = f'ssh_config client env PATH={tmp_path}/client:/usr/bin"'
+    written(testbed, testbed.read_text().replace('ssh_config client"', stubbed))
+    flags = ("--op", "read", "--size", 64, "--duration", "10ms", "--out", tmp_path / "out")
+    said = offpath("crosscheck", "--testbed", testbed, *flags, status=1).stderr
+    assert said.count("no such device on the client") == 1
+    assert said.count("The server said: no such device on the server") == 1
+    assert eventually(lambda: "ib_read" not in on(lab, "server", "cat /proc/[0-9]*/comm; true"), 30)
 
 
 def test_with_one_percent_loss_the_data_verifies_and_the_point_is_marked(lab, tmp_path):

@@ -15,6 +15,7 @@ from offpath.text import printable
 from offpath_bench import terminal
 from offpath_bench.commands.options import Flags, OutOption, TestbedOption
 from offpath_bench.commands.run import new_directory
+from offpath_bench.doctor.examination import quick_warnings
 from offpath_bench.fleet import Fleet, open_fleet
 from offpath_bench.measuring import machines_of
 from offpath_bench.request import Request
@@ -28,6 +29,7 @@ _FIGURES = {
     "latency": ("p50_ns", units.format_duration),
     "throughput": ("bytes_per_s", units.format_bandwidth),
 }
+_DOUBTS = ("suspect", "oversubscribed")
 _NOTES = """\
 The ratio is the median, over the repetitions, of offpath's figure over perftest's.
 Latencies are median round trips, so ib_send_lat's is doubled. Write latency is left out:
@@ -81,7 +83,8 @@ def _rows(pairs: dict[str, list[Pair]]) -> Iterator[list[str]]:
         names.append(units.format_size(int(str(point["size_bytes"]))))
         bad = [record for pair in its_pairs for record in pair if record.status != "ok"]
         good = [pair for pair in its_pairs if pair[1].status == "ok"]
-        remark = f"{bad[0].status}: {bad[0].reason}" if bad else ""
+        doubts = [flag for flag in _DOUBTS if any(getattr(ours, flag) for ours, _ in its_pairs)]
+        remark = f"{bad[0].status}: {bad[0].reason}" if bad else ", ".join(doubts)
         if not good:
             yield [*names, "-", "-", "-", remark]
             continue
@@ -130,14 +133,20 @@ def crosscheck(
         ):
             fleet.rdma_port(node)
         _check_versions(fleet, requests)
+        for warning in quick_warnings(fleet):
+            _log.warning("%s", warning)
         run = Run(origin="crosscheck", testbed=machines.content, nodes=machines_of(fleet))
         with store.create(directory, run) as writer:
             for repetition in range(suite.repeat):
                 for request in requests:
+                    if any(theirs.status != "ok" for _, theirs in pairs[request.id]):
+                        continue
                     terminal.tell(f"{repetition + 1}/{suite.repeat}: {request}")
                     pairs[request.id].append(_measure_both(fleet, run.id, request, repetition))
                     for record in pairs[request.id][-1]:
                         writer.append(record)
+                        if record.status == "failed":
+                            _log.warning("%s failed: %s", record.label, record.reason)
     header = ("path", "op", "mode", "size", "offpath", "perftest", "ratio", "")
     terminal.print_table(header, list(_rows(pairs)))
     records = [record for its_pairs in pairs.values() for pair in its_pairs for record in pair]
@@ -146,3 +155,5 @@ def crosscheck(
     terminal.tell(f"Results: {directory}")
     if any(record.status == "failed" for record in records):
         raise typer.Exit(1)
+    if not any(record.status == "ok" for record in records):
+        raise OffpathError("nothing could be compared")

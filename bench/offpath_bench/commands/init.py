@@ -46,6 +46,8 @@ def init(
     wanted = [_parse(argument) for argument in nodes]
     if out.exists():
         raise InputError(f"{out} already exists, and is never overwritten. Choose another --out.")
+    if not out.parent.is_dir():
+        raise InputError(f"--out: there is no folder {out.parent}")
     machines = [look_at(launcher, role, _TIMEOUT_S) for launcher, role in wanted]
     try:
         assign_roles(machines)
@@ -54,7 +56,16 @@ def init(
     counts = Counter(found.role for found in machines)
     if len(counts) < 2 or any(count > 1 for role, count in counts.items() if role != "client"):
         found = ", ".join(str(each.role) for each in machines)
-        raise InputError(f"a testbed needs two or more roles, and only client twice: {found}")
+        raise InputError(
+            f"the roles are {found}. A testbed needs two different ones, and only client may have "
+            "several nodes. Name each, as in host=NAME."
+        )
+    for hostname, count in Counter(each.hostname for each in machines).items():
+        if count > 1:
+            terminal.tell(f'warning: {count} nodes are called "{hostname}", and may be one machine')
+    for each in machines:
+        if each.ports and not each.active:
+            terminal.tell(f"warning: no RDMA port of {each.hostname} is active")
     text = draft_testbed(machines)
     with out.open("x", encoding="utf-8") as file:
         file.write(text)

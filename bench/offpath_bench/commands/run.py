@@ -1,10 +1,10 @@
 """`offpath run`."""
 
+import logging
 import shlex
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated
 
@@ -20,8 +20,9 @@ from offpath_bench.suite import load_suite
 from offpath_bench.testbed import load_testbed
 
 RESULTS = Path("results")
-INTERRUPTED = 130
 MAX_REASONS = 8
+
+_log = logging.getLogger(__name__)
 
 
 def new_directory(name: str) -> Path:
@@ -36,14 +37,9 @@ def _resume_command(directory: Path) -> str:
     return f"offpath run --resume --out {shlex.quote(str(directory))}"
 
 
-@contextmanager
-def resumable(directory: Path) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        kept = f" Finished points are kept; go on with: {_resume_command(directory)}"
-        terminal.tell("Interrupted." + (kept if (directory / store.RUN_FILE).exists() else ""))
-        raise typer.Exit(INTERRUPTED) from None
+def resumable(directory: Path) -> AbstractContextManager[None]:
+    kept = f"Finished points are kept; go on with: {_resume_command(directory)}"
+    return terminal.interruptible(lambda: kept if (directory / store.RUN_FILE).exists() else "")
 
 
 def raise_if_failed(results: Results) -> None:
@@ -53,6 +49,8 @@ def raise_if_failed(results: Results) -> None:
             f"To try them again: {_resume_command(results.directory)} "
             "(with --testbed FILE, if you have corrected it)"
         )
+    if not any(row["status"] == "ok" for row in results.rows):
+        _log.warning("nothing was measured: every point was skipped")
 
 
 def _resume(directory: Path | None, suite_name: str | None, testbed_name: str | None) -> Path:

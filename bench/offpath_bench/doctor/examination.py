@@ -1,5 +1,6 @@
 """Which checks are made, and in what order."""
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
@@ -13,9 +14,12 @@ from offpath_bench.launcher import NodeError
 from offpath_bench.suite import default_paths
 from offpath_bench.testbed import Node
 
-_REACH_FIX = (
-    'Check that "echo uname | LAUNCHER sh" works without a question, then "offpath deploy".'
-)
+
+def _start_fix(error: NodeError) -> str:
+    if "offpath deploy" in error.problem:
+        return 'Run "offpath deploy" with this testbed.'
+    shell = shlex.join([*error.node.launcher, "sh"])
+    return f'Check that "echo uname | {shell}" works without a question, then "offpath deploy".'
 
 
 def _guarded(fleet: Fleet, checks: Callable[[], Iterable[Check | None]]) -> Iterator[Check]:
@@ -23,7 +27,7 @@ def _guarded(fleet: Fleet, checks: Callable[[], Iterable[Check | None]]) -> Iter
         yield from filter(None, checks())
     except NodeError as error:
         fleet.discard(list(fleet.testbed.nodes) if error.phase != "starting" else [])
-        fix = _REACH_FIX if error.phase == "starting" else "Correct what is named, and try again."
+        fix = _start_fix(error) if error.phase == "starting" else "Correct what is named."
         yield Check("agent", "failure", str(error), fix)
 
 

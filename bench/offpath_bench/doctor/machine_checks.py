@@ -1,5 +1,6 @@
 """What follows from a node's settings and its agent's greeting alone."""
 
+import re
 from collections.abc import Iterator
 
 from offpath.units import format_bandwidth, format_size
@@ -11,6 +12,8 @@ from offpath_bench.testbed import Node, Testbed, parse_cpu_list
 
 #: Enough for the largest op on a few threads.
 _AMPLE_LOCKED_BYTES = 2**29
+#: The bridges and representors on a BlueField's Arm.
+_SWITCH_SIDE = re.compile(r"ovsbr\d+|p\d|pf\d(hpf|vf\d+)|en\w+pf\dsf\d+")
 #: What each optional back end is built from.
 _SDKS = {
     "rdma": "libibverbs",
@@ -51,11 +54,15 @@ def _card(node: Node, machine: Machine) -> Iterator[Check]:
         facts = [nic["model"], nic["function"] and f"{nic['function']} function"]
         facts += [nic["pci_address"], nic["firmware"] and f"firmware {nic['firmware']}"]
         facts += [nic["link_bits_per_s"] and format_bandwidth(nic["link_bits_per_s"] / 8)]
-        facts += [nic["pcie_width"] and f"PCIe x{nic['pcie_width']}"]
+        facts += [nic["pcie_width"] and f"PCIe x{nic['pcie_width']}", nic["pcie_speed"]]
         yield Check("card", "ok", ", ".join(filter(None, facts)))
-    if 0 < (nic.get("pcie_width") or 0) < (nic["pcie_max_width"] or 0 if nic else 0):
-        found = f"its PCIe link runs at x{nic['pcie_width']}, of x{nic['pcie_max_width']}"
-        yield Check("card", "warning", found, "Move the card to a wider slot.", True)
+    for now, most in (("pcie_width", "pcie_max_width"), ("pcie_speed", "pcie_max_speed")):
+        # A speed reads "16.0 GT/s PCIe".
+        figures = [re.match(r"\d+(\.\d+)?", str(nic.get(key))) for key in (now, most)]
+        if figures[0] and figures[1] and 0 < float(figures[0][0]) < float(figures[1][0]):
+            times = "x" * (now == "pcie_width")
+            found = f"its PCIe link runs at {times}{nic[now]}, of {times}{nic[most]}"
+            yield Check("card", "warning", found, "Move the card to a wider or faster slot.", True)
     is_soc = node.role.startswith("soc")
     if is_soc != machine["bluefield_soc"] and nic.get("model", "").startswith("bluefield"):
         found = f"its role is {node.role}, but it is {'not ' * is_soc}a BlueField's Arm"
@@ -78,6 +85,10 @@ def _address(node: Node, machine: Machine) -> Iterator[Check]:
             f"{address} is on {nic['name']}, a management link",
             "Give the data path's address; on a BlueField's Arm, that of enp3s0f0s0.",
         )
+    elif nic and node.role.startswith("soc") and _SWITCH_SIDE.fullmatch(nic["name"]):
+        found = f"{address} is on {nic['name']}, which is part of the card's switch and has no RDMA"
+        fix = "Move it to the scalable function: enp3s0f0s0, or for port 1 enp3s0f1s0."
+        yield Check("address", "failure", found, fix, True)
     elif nic:
         yield Check("address", "ok", f"{address} on {nic['name']}, MTU {nic['mtu_bytes']}")
 

@@ -13,8 +13,8 @@ _FROM_ADDRESS = "Give the node's data-path address in the testbed file, and no g
 
 def _no_port(fleet: Fleet, node: Node, refusal: Refusal) -> Check:
     ports = fleet.greetings[node.name]["machine"]["rdma_devices"]
-    wanted = node.endpoint.keys() - {"address"} or (ports and "address" in node.endpoint)
-    asked = set(VERBS_TRANSPORTS) & set(fleet.testbed.transports or ())
+    wanted = node.endpoint.keys() - {"address"} or (ports and (node.endpoint or node.launcher))
+    listed = fleet.testbed.transports
     named = [
         port
         for port in ports
@@ -28,8 +28,8 @@ def _no_port(fleet: Fleet, node: Node, refusal: Refusal) -> Check:
         administrator = True
     else:
         fix, administrator = f"{_FROM_ADDRESS} On InfiniBand, give its device.", False
-    level = wanted or asked
-    return Check("RDMA port", "failure" if level else "note", refusal.problem, fix, administrator)
+    needed = set(VERBS_TRANSPORTS) & set(listed) if listed else wanted
+    return Check("RDMA port", "failure" if needed else "note", refusal.problem, fix, administrator)
 
 
 def check_port(fleet: Fleet, node: Node) -> Check:

@@ -1,39 +1,66 @@
 # For "offpath deploy": builds ./offpath-agent from the sources here, with a compiler and no more.
 # The variables are $version and those that tools.sh prints. lib/CMakeLists.txt is the model.
-set -e
+# A back end whose SDK does not work is left out, with a line that says why.
 flags="-std=c++20 -O3 -DNDEBUG -pthread -Ilib -Ilib/include -Ibench -isystem headers"
 flags="$flags -idirafter fallback-headers"
 [ "$architecture" != x86_64 ] || flags="$flags -mprfchw"
-libraries=${link_flags:-}
-sources="bench/agent/*.cpp lib/system/*.cpp lib/transport/*.cpp lib/transport/shm/*.cpp"
-sources="$sources lib/transport/tcp/*.cpp"
-if [ -n "${verbs:-}" ]; then
-  sources="$sources lib/transport/rdma/*.cpp"
-  flags="$flags -DOFFPATH_HAS_VERBS"
-  libraries="$libraries $verbs"
-else
-  sources="$sources lib/transport/rdma/ports.cpp"
-fi
-if [ -n "${doca_headers:-}" ]; then
-  sources="$sources lib/transport/doca/*.cpp"
-  flags="$flags -DOFFPATH_HAS_DOCA -DDOCA_ALLOW_EXPERIMENTAL_API -isystem $doca_headers"
-  if grep -q 'doca_task_submit_ex(' "$doca_headers/doca_pe.h"; then
-    flags="$flags -DOFFPATH_DOCA_BATCHES"
+export compiler flags version
+
+# compile FLAGS SOURCE...
+compile() {
+  own=$1
+  shift
+  # The space ends the build once nobody reads it. The files that only speak JSON are slow to
+  # optimize, and not worth it.
+  printf '%s\n' "$@" | own=$own xargs -P "$(nproc)" -n 1 sh -c '
+    printf " " >&3 || exit 255
+    ! grep -q nlohmann/json.hpp "$0" || own="$own -O1"
+    $compiler $flags $own -DOFFPATH_VERSION="\"$version\"" -c "$0" -o "$0.o"' 3>&2 >log 2>&1
+}
+
+# link DEFINES INPUTS: keeps the agent only if it runs, where it can be run.
+link() {
+  compile "$1" lib/transport/registry.cpp &&
+    $compiler -pthread -o candidate $2 ${link_flags:-} >log 2>&1 &&
+    { [ -n "${link_flags:-}" ] || LD_BIND_NOW=1 ./candidate --version >log 2>&1; } &&
+    mv candidate offpath-agent
+}
+
+first_error() { { grep -e 'error' -e 'undefined' -e 'cannot' log || cat log; } | head -n 1; }
+
+# add NAME DEFINE FOLDER FLAGS LIBRARIES
+add() {
+  if compile "$4" "$3"/*.cpp && link "$defines -D$2" "$inputs $3/*.o $5"; then
+    defines="$defines -D$2"
+    inputs="$inputs $3/*.o $5"
+  else
+    echo "left out: $1 does not build with the SDK there: $(first_error)"
   fi
-  libraries="$libraries -L$doca_libraries -Wl,-rpath,$doca_libraries -ldoca_dma -ldoca_common"
+}
+
+sources="bench/agent/*.cpp lib/system/*.cpp lib/transport/impaired.cpp"
+sources="$sources lib/transport/shm/*.cpp lib/transport/tcp/*.cpp lib/transport/rdma/ports.cpp"
+defines=
+if [ -n "${verbs:-}" ]; then
+  sources="${sources% *} lib/transport/rdma/*.cpp"
+  defines=-DOFFPATH_HAS_VERBS
+fi
+inputs="$(printf '%s.o ' $sources) lib/transport/registry.cpp.o ${verbs:-}"
+if ! compile "$defines" $sources || ! link "$defines" "$inputs"; then
+  first_error >&2
+  exit 1
+fi
+
+if [ -n "${doca_headers:-}" ]; then
+  doca_flags="-DDOCA_ALLOW_EXPERIMENTAL_API -isystem $doca_headers"
+  if grep -q 'doca_task_submit_ex(' "$doca_headers/doca_pe.h"; then
+    doca_flags="$doca_flags -DOFFPATH_DOCA_BATCHES"
+  fi
+  add doca-dma OFFPATH_HAS_DOCA lib/transport/doca "$doca_flags" \
+    "-L$doca_libraries -Wl,-rpath,$doca_libraries -ldoca_dma -ldoca_common"
 fi
 if [ -n "${dpdk:-}" ]; then
   export PKG_CONFIG_PATH="$dpdk${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}"
-  sources="$sources lib/transport/dpdk/*.cpp"
-  flags="$flags -DOFFPATH_HAS_DPDK"
-  dpdk_flags=$(pkg-config --cflags libdpdk)
-  libraries="$libraries -Wl,-rpath,$(pkg-config --variable=libdir libdpdk) $(pkg-config --libs libdpdk)"
+  add dpdk-eth OFFPATH_HAS_DPDK lib/transport/dpdk "$(pkg-config --cflags libdpdk)" \
+    "-Wl,-rpath,$(pkg-config --variable=libdir libdpdk) $(pkg-config --libs libdpdk)"
 fi
-
-export compiler flags dpdk_flags version
-# Each compiler takes up to a gigabyte, and a card has about two for each core.
-printf '%s\n' $sources | xargs -P "$(nproc)" -n 1 sh -c '
-  case $0 in */dpdk/*) own=$dpdk_flags ;; esac
-  ! grep -q nlohmann/json.hpp "$0" || own=-O1
-  $compiler $flags $own -DOFFPATH_VERSION="\"$version\"" -c "$0" -o "$0.o"'
-$compiler -pthread -o offpath-agent $(printf '%s.o ' $sources) $libraries

@@ -13,6 +13,8 @@ for port in /sys/class/infiniband/*/ports/*; do
   # A scalable function has its parent's PCI id.
   part=$(cat "$folder/device/device" 2>/dev/null || cat "$folder/device/../device" 2>/dev/null)
   state=$(cat "$port/state")
-  echo port "${folder##*/}" "${port##*/}" "${state##* }" "$(cat "$port/link_layer")" "${part:--}" \
-    $(cat "$port"/gid_attrs/ndevs/* 2>/dev/null | sort -u)
+  layer=$(cat "$port/link_layer")
+  interfaces=$(cat "$port"/gid_attrs/ndevs/* 2>/dev/null | sort -u)
+  [ "$layer" != InfiniBand ] || interfaces=$(ls "$folder/device/net" 2>/dev/null)
+  echo port "${folder##*/}" "${port##*/}" "${state##* }" "$layer" "${part:--}" $interfaces
 done

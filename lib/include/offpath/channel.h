@@ -9,6 +9,8 @@
 
 namespace offpath {
 
+/// A channel's buffers take about 4 x `window` x `max_message_bytes` x `endpoint.max_peers`, all
+/// resident from the start, and at most 4 GiB.
 struct ChannelOptions {
   /// Up to 1 MiB, and on a datagram transport up to its MTU. Both ends must agree.
   std::size_t max_message_bytes = 1024;
@@ -34,7 +36,7 @@ struct Message {
   };
 
   Kind kind = Kind::request;
-  /// Why the connection ended.
+  /// Why the connection ended. A peer that just exits, or disconnects, may show as `peer_lost`.
   Status status = Status::ok;
   PeerId peer = 0;
   /// Of a reply or a failure, the request's tag. Of a request, what `reply` knows it by.

@@ -198,7 +198,8 @@ DESCRIPTORS = {
     "spread_below": "The part of the spread that lies below the median.",
     "oversubscribed": "There were more pollers than cores, "
     "so they yielded instead of spinning; or other work took over 30% of a poller's CPU.",
-    "suspect": "Counters showed retransmissions, pauses or drops. Empty if none could be read.",
+    "suspect": "Ops were lost, or counters showed retransmissions, pauses or drops. Empty if no "
+    "counter could be read.",
     "notes": "What to know before trusting the figures.",
 }
 

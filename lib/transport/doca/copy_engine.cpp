@@ -70,6 +70,7 @@ void CopyEngine::add(const Copy& copy) noexcept {
     submit_staged(true);
     staged_ = &task;
   } else {
+    submit_staged(false);
     finish(task, Status::local_error);
   }
 }
@@ -128,7 +129,11 @@ void CopyEngine::submit_staged(bool more) noexcept {
   if (task == nullptr) return;
   if (failure_ != Status::ok ||
       submit(doca_dma_task_memcpy_as_task(task->handle), more) != DOCA_SUCCESS) {
-    flush(context_);
+    // Earlier tasks of its batch would wait for a report that no later one now asks for.
+    if (failure_ == Status::ok) {
+      flush(context_);
+      doca_ctx_stop(context_);
+    }
     finish(*task, Status::local_error);
   }
 }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "system/bluefield.h"
 #include "system/locked_memory.h"
 #include "transport/backends.h"
 #include "transport/blob.h"
@@ -55,8 +56,11 @@ Function examine(doca_devinfo* info) {
   doca_devinfo_get_ibdev_name(info, name.data(), name.size());
   doca_mmap_cap_is_export_pci_supported(info, &exports);
   doca_mmap_cap_is_create_from_export_pci_supported(info, &imports);
-  return {info, address.data(), name.data(), exports != 0,
-          imports != 0 && doca_dma_cap_task_memcpy_is_supported(info) == DOCA_SUCCESS};
+  // A host may say that it can copy too. The sides would then be alike, and the host's is kept to
+  // exporting, as in NVIDIA's samples.
+  const bool copies = imports != 0 && (exports == 0 || on_bluefield_soc()) &&
+                      doca_dma_cap_task_memcpy_is_supported(info) == DOCA_SUCCESS;
+  return {info, address.data(), name.data(), exports != 0, copies};
 }
 
 std::string summary(const std::vector<Function>& functions) {

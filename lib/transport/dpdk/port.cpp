@@ -1,9 +1,11 @@
 #include "transport/dpdk/port.h"
 
+#include <net/if.h>
 #include <rte_bus.h>
 #include <rte_dev.h>
 #include <rte_errno.h>
 #include <rte_ring.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <map>
@@ -23,6 +25,16 @@ constexpr unsigned kCachedPerThread = 256;
 /// For the threads' caches, and the rings of a virtual device.
 constexpr std::size_t kSpareBuffers = 8192;
 constexpr Nanos kLinkTimeout = 8 * kSecond;
+constexpr std::uint32_t kFrameOverhead = 64;
+
+/// The standard one if the kernel has no such interface.
+std::uint32_t kernel_mtu(unsigned interface) {
+  const FileDescriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq request{};
+  const bool known = if_indextoname(interface, request.ifr_name) != nullptr &&
+                     ioctl(socket.get(), SIOCGIFMTU, &request) == 0;
+  return known ? request.ifr_mtu : RTE_ETHER_MTU;
+}
 
 }  // namespace
 
@@ -44,12 +56,14 @@ Port::Port(const std::string& device) : device_(device), id_(probe_port(device))
   const std::uint16_t queues =
       steers_ ? std::min({kMaxSockets, info.max_rx_queues, info.max_tx_queues}) : 1;
   sockets_.resize(steers_ ? queues : kMaxSockets);
-  const rte_eth_conf plain{};
+  // mlx5 sets the interface's MTU to this one, so it must be what the kernel and RoCE already use.
+  rte_eth_conf plain{};
+  plain.rxmode.mtu = is_virtual_ ? RTE_ETHER_MTU : kernel_mtu(info.if_index);
   check(rte_eth_dev_configure(id_, queues, queues, &plain), "configure it");
   std::uint16_t receive_slots = kDescriptors;
   std::uint16_t send_slots = kDescriptors;
   check(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &receive_slots, &send_slots), "size its queues");
-  create_pool(std::size_t{queues} * (receive_slots + send_slots) + kSpareBuffers);
+  create_pool(std::size_t{queues} * (receive_slots + send_slots) + kSpareBuffers, plain.rxmode.mtu);
   const auto node = static_cast<unsigned>(SOCKET_ID_ANY);
   for (std::uint16_t queue = 0; queue < queues; ++queue) {
     check(rte_eth_rx_queue_setup(id_, queue, receive_slots, node, nullptr, pool_), "make a queue");
@@ -60,10 +74,12 @@ Port::Port(const std::string& device) : device_(device), id_(probe_port(device))
   try_to_start();
 }
 
-void Port::create_pool(std::size_t buffers) {
+void Port::create_pool(std::size_t buffers, std::uint32_t mtu) {
+  const std::uint32_t room = RTE_PKTMBUF_HEADROOM + mtu + kFrameOverhead;
   const std::string name = text("offpath{}", id_);
   pool_ = rte_pktmbuf_pool_create(name.c_str(), buffers, kCachedPerThread, 0,
-                                  RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY);
+                                  std::max<std::uint32_t>(room, RTE_MBUF_DEFAULT_BUF_SIZE),
+                                  SOCKET_ID_ANY);
   if (pool_ == nullptr) check(-rte_errno, "allocate packet buffers");
 }
 
@@ -88,6 +104,9 @@ void Port::seat(Socket*& place, Socket* socket) noexcept {
 }
 
 void Port::check(int result, std::string_view action) const {
+  // Drivers return -1 for any failure, which is not EPERM.
+  if (result == -1)
+    fail("{}: cannot {}: its driver refused. Check its arguments.", device_, action);
   if (result != 0) fail("{}: cannot {}: {}", device_, action, rte_strerror(std::abs(result)));
 }
 

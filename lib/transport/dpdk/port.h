@@ -62,7 +62,7 @@ class Port {
   void await_link() const;
 
  private:
-  void create_pool(std::size_t buffers);
+  void create_pool(std::size_t buffers, std::uint32_t mtu);
   int try_to_start() noexcept;
   void seat(Socket*& place, Socket* socket) noexcept;
   void check(int result, std::string_view action) const;

@@ -6,7 +6,10 @@
 #include <rte_ethdev.h>
 #include <rte_version.h>
 #include <sched.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <future>
 #include <optional>
@@ -14,12 +17,13 @@
 
 #include "system/failure.h"
 #include "transport/backends.h"
+#include "transport/dpdk/device_name.h"
 
 namespace offpath::dpdk {
 namespace {
 
-/// Enough for the packet buffers of a port with all its queues.
-constexpr std::size_t kMebibytes = 192;
+/// Enough for the packet buffers of a port with all its queues, at an MTU of 9,000.
+constexpr std::size_t kMebibytes = 512;
 
 bool has_huge_pages() {
   std::size_t kibibytes = 0;
@@ -32,6 +36,14 @@ bool has_huge_pages() {
   return pages * kibibytes >= kMebibytes << 10U;
 }
 
+bool has_scalable_functions() {
+  std::error_code absent;
+  const std::filesystem::directory_iterator devices("/sys/bus/auxiliary/devices", absent);
+  return std::any_of(devices, {}, [](const std::filesystem::directory_entry& device) {
+    return device.path().filename().string().starts_with("mlx5_core.sf.");
+  });
+}
+
 /// Returns 0 or an error number. DPDK pins the thread that calls this, and lets it try only once.
 int start_environment() {
   // Allowing only an address that no NIC has keeps DPDK away from the devices not asked for.
@@ -41,6 +53,8 @@ int start_environment() {
                                  "--no-telemetry",
                                  "--file-prefix=offpath",
                                  "--log-level=*:warning"};
+  // That holds for one bus only.
+  if (has_scalable_functions()) words.emplace_back("--allow=auxiliary:");
   if (has_huge_pages()) {
     words.emplace_back("--in-memory");
   } else {
@@ -54,13 +68,18 @@ int start_environment() {
   return started || rte_errno == EALREADY ? 0 : rte_errno;
 }
 
+/// By name, since DPDK's own search cannot look on the bus of scalable functions.
 std::optional<std::uint16_t> find_port(const std::string& device) {
-  rte_dev_iterator search{};
-  if (rte_eth_iterator_init(&search, device.substr(0, device.find(',')).c_str()) != 0) return {};
-  const std::uint16_t port = rte_eth_iterator_next(&search);
-  if (port == RTE_MAX_ETHPORTS) return std::nullopt;
-  rte_eth_iterator_cleanup(&search);
-  return port;
+  for (std::uint16_t port = rte_eth_find_next(0); port < RTE_MAX_ETHPORTS;
+       port = rte_eth_find_next(port + 1)) {
+    rte_eth_dev_info info{};
+    if (rte_eth_dev_info_get(port, &info) == 0 &&
+        (*info.dev_flags & RTE_ETH_DEV_REPRESENTOR) == 0 &&
+        names_device(device, rte_dev_name(info.device))) {
+      return port;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -72,10 +91,12 @@ std::uint16_t probe_port(const std::string& device) {
   const int result = port ? 0 : rte_dev_probe(device.c_str());
   if (!port) port = find_port(device);
   if (!port) {
+    // Drivers return -1 for any failure, which is not EPERM.
     fail(
-        "DPDK cannot open {}: {}. Check the name, that its driver is installed, and that this "
-        "user may use it: most devices need root.",
-        device, rte_strerror(result < 0 ? -result : ENODEV));
+        "DPDK cannot open {}: {}. Check the name and its arguments, and that its driver is "
+        "installed.{}",
+        device, result == -1 ? "its driver refused" : rte_strerror(result < 0 ? -result : ENODEV),
+        geteuid() == 0 ? "" : " Most devices need root.");
   }
   return *port;
 }

@@ -156,6 +156,19 @@ TEST_F(Channels, AnIdleConnectionLivesAndASilentPeerFailsWhatWasAsked) {
   EXPECT_EQ(near.inbox[1].status, Status::peer_lost);
 }
 
+TEST_F(Channels, APeerThatPollsOnlyOnceASecondIsNotLost) {
+  connect_parties();
+  for (int round = 0; round < 1500; ++round) {
+    fake_time += 20 * kMillisecond;
+    near.poll();
+    if (round % 50 != 0) continue;
+    // Real time, for a real network.
+    poll_until(
+        {}, [&] { return far.poll(), near.poll(), false; }, 10 * kMillisecond);
+  }
+  EXPECT_TRUE(near.inbox.empty() && far.inbox.empty());
+}
+
 TEST_F(Channels, AReplyMeantForAnEarlierPeerDoesNotReachTheNext) {
   connect_parties();
   ASSERT_EQ(near.channel->request(near.peer, {}), Sent::yes);
@@ -175,6 +188,8 @@ TEST_F(Channels, EndsThatDisagreeAreRefused) {
   const Blob offer = open(false, 0, 4).channel->offer().blob;
   EXPECT_THAT([&] { open(true).channel->accept(offer); }, fails_with("window 8 and 4"));
   EXPECT_THAT([] { open(true, 0, 2000); }, fails_with("window"));
+  const ChannelOptions huge{.max_message_bytes = 1U << 20U, .window = 1024};
+  EXPECT_THAT([&] { open_channel(under_test.transport, huge); }, fails_with("limit is 4096 MiB"));
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ std::vector<DmaFunction>& functions() {
   static std::vector<DmaFunction> all = []() -> std::vector<DmaFunction> {
     const std::string side = variable("DOCA_DOUBLE");
     if (side.empty()) return {};
-    if (side != "soc") return {{"0000:3b:00.0", "mlx5_0", side == "host"}};
+    if (side != "soc") return {{"0000:3b:00.0", "mlx5_0", side == "host", side == "host"}};
     return {{"0000:03:00.0", "mlx5_0", false, true, true, 2U << 20U, 4096},
             {"0000:03:00.1", "mlx5_1", false, true, true, 2U << 20U, 4096},
             {"0000:03:00.0", "mlx5_2"}};

@@ -21,7 +21,7 @@ struct DmaFunction {
 };
 
 /// The default comes from DOCA_DOUBLE: "host", "soc" or "nic-mode".
-void set_dma_functions(std::vector<DmaFunction> functions);
+void set_dma_functions(std::vector<DmaFunction> wanted);
 
 struct DmaCounts {
   int tasks_allocated = 0;

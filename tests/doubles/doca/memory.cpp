@@ -53,8 +53,10 @@ bool is_alive(const Export& exported) {
 
 }  // namespace
 
-doca_error_t offpath::doubles::copy(const doca_buf& source, doca_buf& destination,
-                                    std::uint64_t max_bytes) {
+doca_error_t offpath::doubles::copy(doca_task& task, bool all) {
+  const doca_buf& source = *task.source;
+  doca_buf& destination = *task.destination;
+  const std::uint64_t max_bytes = task.context->device->info.max_copy_bytes;
   const std::size_t length = source.data_length;
   if (length == 0) return broken("a source without data", DOCA_ERROR_IO_FAILED);
   if (length > max_bytes) return broken("a copy above the device's limit", DOCA_ERROR_IO_FAILED);
@@ -68,16 +70,20 @@ doca_error_t offpath::doubles::copy(const doca_buf& source, doca_buf& destinatio
   if ((destination.map->permissions & right) == 0) {
     return broken("a copy into read-only memory", DOCA_ERROR_IO_FAILED);
   }
+  const std::size_t start = all ? 0 : length / 2;
+  const std::size_t piece = length - task.landed - start;
+  std::byte* from = source.data + start;
+  to += start;
   if (write || source.map->imported) {
     const Export& host = (write ? destination : source).map->exported;
-    if (!is_alive(host) ||
-        !transfer(host, write ? to : source.data, write ? source.data : to, length, write)) {
+    if (!is_alive(host) || !transfer(host, write ? to : from, write ? from : to, piece, write)) {
       return DOCA_ERROR_IO_FAILED;
     }
   } else {
-    std::memmove(to, source.data, length);
+    std::memmove(to, from, piece);
   }
-  destination.data_length += length;
+  task.landed += piece;
+  if (all) destination.data_length += length;
   return DOCA_SUCCESS;
 }
 

@@ -59,6 +59,8 @@ struct doca_task : offpath::doubles::Counted {
   doca_data user_data{};
   doca_error_t status = DOCA_SUCCESS;
   bool in_flight = false;
+  /// Bytes at its end that have been copied.
+  std::size_t landed = 0;
 };
 
 struct doca_dma_task_memcpy : doca_task {};
@@ -85,7 +87,7 @@ struct doca_pe : offpath::doubles::Counted {
 
 namespace offpath::doubles {
 
-/// What the hardware does with a task.
-doca_error_t copy(const doca_buf& source, doca_buf& destination, std::uint64_t max_bytes);
+/// What the hardware does with a task: all that is left of it, or only its second half.
+doca_error_t copy(doca_task& task, bool all);
 
 }  // namespace offpath::doubles

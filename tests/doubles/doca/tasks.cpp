@@ -16,16 +16,21 @@ bool is_callers(const doca_task& task) {
   return !task.in_flight || broken("a task is touched while it belongs to DOCA", false);
 }
 
-void finish_any_task(doca_ctx& context) {
+/// It finishes, or the second half of its bytes land ahead of the first.
+void advance_any_task(doca_ctx& context) {
   const auto chosen = context.running.begin() + chance().next() % context.running.size();
   doca_task& task = **chosen;
+  if (task.landed == 0 && chance().fraction() < 0.5) {
+    copy(task, false);
+    if (task.landed > 0) return;
+  }
   context.running.erase(chosen);
-  if (context.state == DOCA_CTX_STATE_STOPPING) {
+  if (context.state == DOCA_CTX_STATE_STOPPING && chance().fraction() < 0.5) {
     task.status = DOCA_ERROR_SHUTDOWN;
   } else if (op_fails()) {
     task.status = DOCA_ERROR_IO_FAILED;
   } else {
-    task.status = copy(*task.source, *task.destination, context.device->info.max_copy_bytes);
+    task.status = copy(task, true);
   }
   if (task.status != DOCA_SUCCESS) {
     context.state = DOCA_CTX_STATE_STOPPING;
@@ -80,7 +85,7 @@ std::uint8_t doca_pe_progress(doca_pe* poller) {
       return broken("progress on a batch that was never flushed", 0);
     }
     if (!context->running.empty() && chance().fraction() < 0.75) {
-      finish_any_task(*context);
+      advance_any_task(*context);
       return 1;
     }
     if (context->state == DOCA_CTX_STATE_STOPPING && context->tasks == 0) {
@@ -160,10 +165,8 @@ doca_error_t doca_ctx_stop(doca_ctx* context) {
   return at_once ? DOCA_SUCCESS : DOCA_ERROR_IN_PROGRESS;
 }
 
-void doca_ctx_flush_tasks(doca_ctx* context) {
-  const Call call;
-  ring_doorbell(*context);
-}
+/// Tasks whose reports were put off stay unreported, so nothing that a caller could see changes.
+void doca_ctx_flush_tasks(doca_ctx* /*context*/) {}
 
 doca_error_t doca_dma_task_memcpy_alloc_init(doca_dma* dma, const doca_buf* source,
                                              doca_buf* destination, doca_data user_data,
@@ -204,9 +207,11 @@ doca_error_t doca_task_submit_ex(doca_task* task, std::uint32_t flags) {
   if (call_fails()) return DOCA_ERROR_DRIVER;
   ++dma_counts().submits;
   task->in_flight = true;
+  task->landed = 0;
   ++task->source->users;
   ++task->destination->users;
   context.held.push_back(task);
+  // With both flags it would reach the hardware, and still not be reported.
   if (flags == DOCA_TASK_SUBMIT_FLAG_FLUSH) ring_doorbell(context);
   return DOCA_SUCCESS;
 }

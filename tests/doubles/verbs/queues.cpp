@@ -40,6 +40,7 @@ int enqueue(QueuePair& pair, const ibv_send_wr& request) {
       return broken("more inline data than was granted", ENOMEM);
     }
   }
+  if (call_fails()) return EIO;
   ++pair.posted;
   pair.waiting.push_back(std::move(send));
   return 0;
