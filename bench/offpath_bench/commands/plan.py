@@ -15,7 +15,7 @@ from offpath_paths.plan import make_plan, write_plan
 from offpath_paths.plan_format import Advice, Plan
 
 _MAX_ROWS = 36
-_MARKS = dict(zip(plan_summary.CAUTIONS, "*+!", strict=True))
+_MARKS = dict(zip(plan_summary.CAUTIONS, "*?+!", strict=True))
 
 
 def _marks(advice: Advice) -> str:
