@@ -110,7 +110,7 @@ def test_lint_wants_the_headers_of_the_newest_gcc(system):
 
 
 def test_iperf3_is_told_not_to_start_before_it_is_installed(system):
-    system.know("perftest", "ucx-utils", "sockperf")
+    system.know("perftest", "ucx-utils", "sockperf", "valgrind", "dpdk-dev")
     system.run("peers")
     assert system.calls[1:] == [
         "iperf3 iperf3/start_daemon boolean false",

@@ -94,7 +94,8 @@ def test_from_init_to_crosscheck_with_the_soc_behind_a_jump_host(lab, tmp_path):
     ] * 2
     assert rows[2]["depth"] == rows[3]["depth"] == "128"
     assert rows[2]["signal_every"] == rows[3]["signal_every"] == "32"
-    assert {row["inline_bytes"] for row in rows} == {"220"}
+    assert [row["inline_bytes"] for row in rows] == ["220", "0"] * 2
+    assert "perftest does not inline" in done.stdout
     printed = [float(line.split()[6]) for line in done.stdout.splitlines()[1:3]]
     figures = [
         float(row[column])

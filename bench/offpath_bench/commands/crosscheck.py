@@ -76,6 +76,11 @@ def _measure_both(fleet: Fleet, run_id: str, request: Request, repetition: int) 
         return ours, ours.model_copy(update=own | failure | {"source": "imported", "notes": []})
 
 
+def _is_inlined(record: Record) -> bool:
+    limit, size = (int(record.parameters.get(c) or 0) for c in ("inline_bytes", "size_bytes"))
+    return size <= limit
+
+
 def _rows(pairs: dict[str, list[Pair]]) -> Iterator[list[str]]:
     for its_pairs in pairs.values():
         point = its_pairs[0][0].parameters
@@ -84,6 +89,8 @@ def _rows(pairs: dict[str, list[Pair]]) -> Iterator[list[str]]:
         bad = [record for pair in its_pairs for record in pair if record.status != "ok"]
         good = [pair for pair in its_pairs if pair[1].status == "ok"]
         doubts = [flag for flag in _DOUBTS if any(getattr(ours, flag) for ours, _ in its_pairs)]
+        if any(_is_inlined(ours) and not _is_inlined(theirs) for ours, theirs in good):
+            doubts.append("perftest does not inline on this device")
         remark = f"{bad[0].status}: {bad[0].reason}" if bad else ", ".join(doubts)
         if not good:
             yield [*names, "-", "-", "-", remark]
