@@ -10,6 +10,11 @@ add_library(offpath STATIC
   system/memory.cpp
   system/shared_file.cpp
   system/sockets.cpp
+  transport/emu/card.cpp
+  transport/emu/endpoint.cpp
+  transport/emu/model.cpp
+  transport/emu/routes.cpp
+  transport/emu/seat.cpp
   transport/impaired.cpp
   transport/registry.cpp
   transport/rdma/ports.cpp
@@ -21,6 +26,8 @@ add_library(offpath STATIC
 add_library(offpath::offpath ALIAS offpath)
 set_target_properties(offpath PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(offpath PUBLIC cxx_std_20)
+# An agent that "offpath deploy" builds on a node has no use for the emulated card.
+target_compile_definitions(offpath PRIVATE OFFPATH_HAS_EMU)
 target_compile_options(offpath PRIVATE -fno-semantic-interposition)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
   # Prefetching for a write; processors that lack it do nothing.

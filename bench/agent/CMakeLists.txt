@@ -3,8 +3,8 @@ target_include_directories(offpath_measuring PUBLIC ..)
 target_link_libraries(offpath_measuring PUBLIC offpath_internal)
 
 add_executable(offpath-agent
-  commands.cpp counters.cpp inquiries.cpp machine.cpp main.cpp sysfs.cpp)
-target_compile_definitions(offpath-agent PRIVATE OFFPATH_VERSION="${PROJECT_VERSION}")
+  card_keeping.cpp commands.cpp counters.cpp inquiries.cpp machine.cpp main.cpp sysfs.cpp)
+target_compile_definitions(offpath-agent PRIVATE OFFPATH_VERSION="${PROJECT_VERSION}" OFFPATH_HAS_EMU)
 # These only speak JSON, which is slow to optimize and not worth it.
 target_compile_options(offpath-agent PRIVATE -O1)
 target_link_libraries(offpath-agent PRIVATE offpath_measuring nlohmann_json::nlohmann_json)

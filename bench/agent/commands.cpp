@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "agent/card_keeping.h"
 #include "agent/counters.h"
 #include "agent/inquiries.h"
 #include "system/sockets.h"
@@ -11,17 +12,10 @@ namespace {
 
 using nlohmann::json;
 
-template <class Enum>
-Enum parse_word(const json& word, std::initializer_list<std::string_view> names) {
-  const auto* found = std::find(names.begin(), names.end(), word.get<std::string>());
-  if (found == names.end()) fail("{} is not a word that this agent knows", word.dump());
-  return static_cast<Enum>(found - names.begin());
-}
-
 Point parse_point(const json& fields) {
   const Point point{
-      .op = parse_word<OpCode>(fields.at("op"), {"read", "write", "send", "cas", "faa"}),
-      .mode = parse_word<Mode>(fields.at("mode"), {"latency", "throughput", "load"}),
+      .op = parse_word<OpCode>(fields.at("op"), kOpNames),
+      .mode = parse_word<Mode>(fields.at("mode"), kModeNames),
       .size = fields.at("size_bytes"),
       .reply_size = fields.value("reply_bytes", 0U),
       .depth = fields.at("depth"),
@@ -95,7 +89,6 @@ json describe(const std::vector<Measurement>& measurements) {
   for (const Measurement& each : measurements) {
     latencies.merge(each.latencies);
     result["threads"].push_back({{"ops", each.ops},
-                                 {"began_ns", each.began},
                                  {"window_ns", each.window},
                                  {"cpu_ns", each.cpu},
                                  {"unserved", each.unserved},
@@ -125,7 +118,7 @@ json describe(const std::vector<Service>& services) {
 
 json Commands::run(const json& request) {
   const std::string verb = request.at("do");
-  if (verb == "clock") return {{"now_ns", now()}};
+  if (verb == "card") return keep_card(request);
   if (verb == "route") return {{"source", source_address_for(request.at("to"))}};
   if (verb == "locate") return locate_port(parse_endpoint(request));
   if (verb == "count") return count_queue_pairs(parse_endpoint(request), request.at("most"));
@@ -174,7 +167,19 @@ json Commands::run_on(Link& link, const std::string& verb, const json& request) 
                                         request.at("regions").get<std::vector<Blob>>())}};
   }
   if (verb == "start") {
-    link.start_measuring(request.value("at_ns", Nanos{0}));
+    link.start_measuring(request.at("held"));
+    return json::object();
+  }
+  if (verb == "warm") {
+    link.team().await_warm();
+    return json::object();
+  }
+  if (verb == "go") {
+    link.team().open();
+    return json::object();
+  }
+  if (verb == "measured") {
+    link.team().await_measured();
     return json::object();
   }
   if (verb == "collect") {

@@ -8,7 +8,7 @@
 namespace offpath::agent {
 
 /// Raised whenever a message changes; the harness refuses any other value.
-inline constexpr int kProtocol = 2;
+inline constexpr int kProtocol = 3;
 
 /// Carries out the harness's requests, which docs/extending.md lists.
 class Commands {

@@ -27,11 +27,12 @@ Initiator::~Initiator() {
 }
 
 Measurement Initiator::run(Team& team) {
-  return point_.answered() ? run_requests<true>(team) : run_requests<false>(team);
+  Team::Member member(team);
+  return point_.answered() ? run_requests<true>(member) : run_requests<false>(member);
 }
 
 template <bool Answered>
-Measurement Initiator::run_requests(Team& team) {
+Measurement Initiator::run_requests(Team::Member& member) {
   // A cas swaps the pattern for itself, so every one succeeds.
   const Op model{.code = point_.op,
                  .local = buffer_.region().segment(0, point_.size),
@@ -39,16 +40,15 @@ Measurement Initiator::run_requests(Team& team) {
                  .expected = pattern_.word(0)};
   Requests<Answered> requests(lane_, point_, model, layout_, remote_);
   Measurement result;
-  team.arrive();
   switch (point_.mode) {
     case Mode::latency:
-      measure_latency(requests, point_, team, result);
+      measure_latency(requests, point_, member, result);
       break;
     case Mode::throughput:
-      measure_throughput(requests, point_, team, result);
+      measure_throughput(requests, point_, member, result);
       break;
     case Mode::load:
-      measure_load(requests, point_, team, result);
+      measure_load(requests, point_, member, result);
       break;
   }
   requests.conclude();

@@ -21,7 +21,7 @@ class Initiator {
 
  private:
   template <bool Answered>
-  Measurement run_requests(Team& team);
+  Measurement run_requests(Team::Member& member);
   void verify_fetched(std::uint64_t issued) const;
 
   Lane& lane_;

@@ -64,6 +64,7 @@ Link::Link(const LinkOptions& options)
 
 Link::~Link() {
   for (const auto& target : targets_) target->expect(0);
+  if (team_) team_->release();
   serving_.clear();
   measuring_.clear();
   // A device must let go of a failed point's buffers before they are freed.
@@ -154,15 +155,20 @@ bool Link::prepare(const Point& point, const std::vector<int>& cpus,
   return initiators_.front()->on_huge_pages();
 }
 
-void Link::start_measuring(Nanos origin) {
+void Link::start_measuring(bool held) {
   if (initiators_.empty() || !measuring_.empty()) fail("the link has no point prepared");
-  team_.emplace(lanes_.size(), std::max(origin, now()));
+  team_.emplace(lanes_.size(), held);
   measuring_ = launch(lanes_.size(), cpus_,
                       [this](std::size_t thread) { return initiators_[thread]->run(*team_); });
 }
 
+Team& Link::team() {
+  if (!team_ || measuring_.empty()) fail("the link is not measuring");
+  return *team_;
+}
+
 std::vector<Measurement> Link::finish_measuring() {
-  if (measuring_.empty()) fail("the link is not measuring");
+  team().release();
   std::vector<Measurement> measurements = collect(std::exchange(measuring_, {}));
   initiators_.clear();
   return measurements;

@@ -49,8 +49,9 @@ class Link {
   /// The initiator's side. `prepare` says whether the buffers are on huge pages.
   bool prepare(const Point& point, const std::vector<int>& cpus,
                const std::vector<Blob>& descriptors);
-  /// The warm-up counts from `origin`, if that is still to come. It starts at once.
-  void start_measuring(Nanos origin = 0);
+  /// `Team` says what `held` means. `finish_measuring` releases it.
+  void start_measuring(bool held = false);
+  Team& team();
   std::vector<Measurement> finish_measuring();
 
  private:

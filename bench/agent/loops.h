@@ -10,14 +10,16 @@ namespace offpath::agent {
 /// A sample runs from one post to the next, which follows at once when a request has finished. So
 /// it spans a whole round trip, while the clock is read and recorded with a request under way.
 template <class Requests>
-void measure_latency(Requests& requests, const Point& point, Team& team, Measurement& result) {
-  Window window(point, 1, team, result);
+void measure_latency(Requests& requests, const Point& point, Team::Member& member,
+                     Measurement& result) {
+  const PollerClock clock = requests.clock();
+  Window window(point, 1, clock, member, result);
   std::uint64_t finished = 0;
   std::size_t arrived = 0;
   for (Nanos start = 0;;) {
     while (!requests.ready()) requests.reap([](Nanos) {});
     requests.issue(0);
-    const Nanos time = now();
+    const Nanos time = clock.now();
     if (arrived > 0 && window.is_open()) result.latencies.record(time - start);
     finished += arrived;
     if (!window.advance(time, finished)) return;
@@ -31,27 +33,29 @@ void measure_latency(Requests& requests, const Point& point, Team& team, Measure
 /// Reading the clock for every op would set the pace, so it is read about every 20 us. Each of
 /// those ticks picks one of the coming batches at random to be timed.
 template <class Requests>
-void measure_throughput(Requests& requests, const Point& point, Team& team, Measurement& result) {
+void measure_throughput(Requests& requests, const Point& point, Team::Member& member,
+                        Measurement& result) {
+  const PollerClock clock = requests.clock();
   constexpr Nanos kTick = 20 * kMicrosecond;
-  Window window(point, requests.capacity(), team, result);
+  Window window(point, requests.capacity(), clock, member, result);
   SeededRandom random(point.seed);
   std::uint64_t finished = 0;
   std::uint64_t finished_at_tick = 0;
   std::uint64_t next_tick = 1;
-  Nanos last_tick = now();
+  Nanos last_tick = clock.now();
   std::uint64_t batches_until_sample = 0;
   for (;;) {
     requests.fill(batches_until_sample);
     Nanos time = 0;
     finished += requests.reap([&](Nanos stamp) {
-      if (time == 0) time = now();
+      if (time == 0) time = clock.now();
       if (window.is_open()) result.latencies.record(time - stamp);
     });
     // With nothing in flight and nothing finished, all was lost; the window must still close.
     if (finished < next_tick && (finished != finished_at_tick || requests.in_flight() > 0))
       continue;
 
-    if (time == 0) time = now();
+    if (time == 0) time = clock.now();
     if (!window.advance(time, finished)) return;
     const std::uint64_t since = finished - finished_at_tick;
     const auto elapsed = static_cast<std::uint64_t>(std::max(time - last_tick, kTick / 2));
@@ -68,15 +72,18 @@ void measure_throughput(Requests& requests, const Point& point, Team& team, Meas
 
 /// Latency counts from when a request was due, so a stall shows in every request that it delays.
 template <class Requests>
-void measure_load(Requests& requests, const Point& point, Team& team, Measurement& result) {
+void measure_load(Requests& requests, const Point& point, Team::Member& member,
+                  Measurement& result) {
+  const PollerClock clock = requests.clock();
   const double batches_per_s = point.rate_per_s / point.batch;
-  Arrivals warmup(batches_per_s, point.warmup, point.seed);
   const Nanos duration = Arrivals::whole_period(batches_per_s, point.duration);
+  const Arrivals unmeasured(batches_per_s, duration, point.seed);
   Arrivals measured(batches_per_s, duration, point.seed + 1);
+  Arrivals filler = unmeasured;
   const auto reap = [&] {
     Nanos time = 0;
     return requests.reap([&](Nanos due) {
-      if (time == 0) time = now();
+      if (time == 0) time = clock.now();
       result.latencies.record(time - due);
     });
   };
@@ -85,29 +92,43 @@ void measure_load(Requests& requests, const Point& point, Team& team, Measuremen
          arrivals.advance()) {
       requests.issue(timed ? start + arrivals.due() : 0);
     }
+    if (clock.model() == nullptr) return;
+    const Nanos next = start + (arrivals.left() > 0 ? arrivals.due() : duration);
+    // What is due already goes out at the next turn, or else when something completes.
+    clock.set_alarm(std::max(next, requests.ready() ? clock.now() + 1 : 0));
+  };
+  /// Keeps up the load, untimed, for `least` and then until `enough`.
+  const auto fill_in = [&](Nanos least, auto enough) {
+    Nanos start = clock.now();
+    const Nanos end = start + least;
+    for (Nanos time = start; time < end || !enough(); time = clock.now()) {
+      if (filler.left() == 0 && time >= start + duration) {
+        start += duration;
+        filler = unmeasured;
+      }
+      offer(filler, start, time, false);
+      reap();
+    }
+    filler = unmeasured;
   };
 
-  for (Nanos time = now(); time < team.origin() + point.warmup || !team.is_complete();
-       time = now()) {
-    offer(warmup, team.origin(), time, false);
-    reap();
-  }
-  const Nanos cpu_before = thread_cpu_time();
-  const Nanos start = now();
+  fill_in(point.warmup, [&] { return member.may_measure(); });
+  const Nanos cpu_before = clock.cpu_time();
+  const Nanos start = clock.now();
   Nanos time = start;
-  for (; time < start + duration; time = now()) {
+  for (; time < start + duration; time = clock.now()) {
     offer(measured, start, time, true);
     result.ops += reap();
   }
-  result.began = start;
   result.window = time - start;
-  result.cpu = thread_cpu_time() - cpu_before;
+  result.cpu = clock.cpu_time() - cpu_before;
   // The backlog holds the worst latencies, so it is served too, for as long again.
-  for (; measured.left() > 0 && time < start + 2 * duration; time = now()) {
+  for (; measured.left() > 0 && time < start + 2 * duration; time = clock.now()) {
     offer(measured, start, time, true);
     reap();
   }
   result.unserved = measured.left() * point.batch;
+  fill_in(0, [&] { return member.may_stop(); });
   while (requests.in_flight() > 0) reap();
 }
 

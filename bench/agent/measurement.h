@@ -7,9 +7,8 @@ namespace offpath::agent {
 /// What one initiating thread measured.
 struct Measurement {
   Histogram latencies;
-  /// Requests that finished in the measured window, its start and length, and the CPU time in it.
+  /// Requests that finished in the measured window, its length, and the CPU time in it.
   std::uint64_t ops = 0;
-  Nanos began = 0;
   Nanos window = 0;
   Nanos cpu = 0;
   /// Load mode: due, but never issued.

@@ -1,13 +1,26 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "offpath/transport.h"
 #include "system/clock.h"
+#include "system/failure.h"
 
 namespace offpath::agent {
 
 enum class Mode { latency, throughput, load };
+
+inline constexpr std::array<std::string_view, 3> kModeNames{"latency", "throughput", "load"};
+inline constexpr std::array<std::string_view, 5> kOpNames{"read", "write", "send", "cas", "faa"};
+
+template <class Enum>
+Enum parse_word(const std::string& word, std::span<const std::string_view> names) {
+  const auto found = std::ranges::find(names, word);
+  if (found == names.end()) fail("\"{}\" is not a word that this agent knows", word);
+  return static_cast<Enum>(found - names.begin());
+}
 
 /// One repetition of a point, as both ends are told it. Counts and rates are per thread.
 struct Point {

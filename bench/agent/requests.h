@@ -22,13 +22,14 @@ class Requests {
            std::span<const RemoteRegion> remote)
       : lane_(lane),
         endpoint_(lane.endpoint()),
+        clock_(endpoint_),
         batch_(point.batch),
         depth_(point.depth),
         patience_(point.patience),
         lossy_(Answered && point.lossy),
         one_sided_(!remote.empty()),
         walk_(point.size, point.range),
-        waiter_(point.spin),
+        waiter_(point.spin, clock_),
         flows_(lane.connections()),
         completions_(std::max<std::size_t>(2 * flows_.size() * depth_, kMinPoll)) {
     const std::size_t cycle = round_up(std::min<std::size_t>(depth_, local.slots()),
@@ -49,6 +50,8 @@ class Requests {
     }
     turn_ = flows_.data();
   }
+
+  [[nodiscard]] PollerClock clock() const noexcept { return clock_; }
 
   /// Whether a batch can be issued now. Connections take turns, passing over those that are full.
   bool ready() noexcept {
@@ -79,7 +82,7 @@ class Requests {
         const std::uint64_t untimed = std::min<std::uint64_t>(side_by_side / batch_, until_timed);
         const std::uint64_t batches = std::max<std::uint64_t>(untimed, 1);
         until_timed -= batches;
-        post(flow, stage(flow, batches * batch_, untimed == 0 ? now() : 0));
+        post(flow, stage(flow, batches * batch_, untimed == 0 ? clock_.now() : 0));
       }
     }
   }
@@ -278,6 +281,7 @@ class Requests {
 
   Lane& lane_;
   Endpoint& endpoint_;
+  PollerClock clock_;
   std::uint32_t batch_;
   std::uint32_t depth_;
   Nanos patience_;

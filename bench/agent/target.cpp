@@ -45,9 +45,10 @@ bool Target::must_poll() const noexcept {
 Service Target::serve() {
   Endpoint& endpoint = lane_.endpoint();
   std::array<Completion, kPollBatch> completions;
-  Waiter waiter(point_.spin);
-  const Nanos start = now();
-  const Nanos cpu_before = thread_cpu_time();
+  const PollerClock clock(endpoint);
+  Waiter waiter(point_.spin, clock);
+  const Nanos start = clock.now();
+  const Nanos cpu_before = clock.cpu_time();
   for (;;) {
     const std::size_t count = endpoint.poll(completions);
     const std::size_t messages = take({completions.data(), count});
@@ -59,7 +60,7 @@ Service Target::serve() {
       lane_.replenish(messages);
       waiter.busy();
     } else if (is_done(waiter.idle())) {
-      return {received_, thread_cpu_time() - cpu_before, now() - start};
+      return {received_, clock.cpu_time() - cpu_before, clock.now() - start};
     }
   }
 }

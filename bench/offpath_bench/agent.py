@@ -18,7 +18,7 @@ from offpath_bench.launcher import NodeError
 from offpath_bench.replies import flaw
 from offpath_bench.testbed import Node
 
-PROTOCOL = 2
+PROTOCOL = 3
 MAX_LINE_BYTES = 64 * 2**20
 #: A prompt that nothing follows for this long is waiting for an answer.
 _PROMPT_WAIT_S = 1
@@ -69,6 +69,10 @@ class Agent:
         if problem := flaw("greeting", greeting):
             raise NodeError(self.node, "starting", problem)
         self.greeting = greeting
+
+    @property
+    def owes_replies(self) -> bool:
+        return bool(self._unanswered)
 
     def send(self, verb: str, **fields: Any) -> None:
         self.last_heard = time.monotonic()

@@ -14,6 +14,17 @@ MAX_BYTES = 2**20
 T = TypeVar("T")
 
 
+def within(low: float, high: float, parse: Callable[[str], float], limits: str) -> Any:
+    """`parse`, refusing what lies outside the range that `limits` words."""
+
+    def parse_within(text: str) -> float:
+        if not low <= (value := parse(text)) <= high:
+            raise ValueError(f'"{text}" is out of range: it must be {limits}')
+        return value
+
+    return parse_within
+
+
 class Table:
     """A TOML table that knows where it stands, for messages."""
 
@@ -58,6 +69,14 @@ class Table:
 
     def table(self, key: str) -> "Table":
         return Table(self.content.get(key, {}), self.file, f"{self.prefix}{key}.")
+
+    def tables(self, key: str, most: int) -> list["Table"]:
+        """Those under `[[key]]`, or the one under `[key]`."""
+        given = self.content.get(key, [])
+        listed = given if isinstance(given, list) else [given]
+        if len(listed) > most:
+            self.refuse(key, f"there are {len(listed):,}, and the limit is {most:,}")
+        return [Table(c, self.file, f"{self.prefix}{key}[{n}].") for n, c in enumerate(listed, 1)]
 
 
 def builtin_names(folder: str) -> list[str]:

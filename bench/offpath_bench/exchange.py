@@ -1,6 +1,5 @@
-"""Takes the agents through one repetition: serve, prepare, start together, collect, verify."""
+"""Takes the agents through one repetition: serve, prepare, measure together, collect, verify."""
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,38 +9,34 @@ from offpath_bench.agent import Agent, Message, Refusal
 from offpath_bench.fleet import Link
 from offpath_bench.request import MAX_GAP_NS, Parameters
 
-_CLOCK_READINGS = 3
-
 
 @dataclass(frozen=True)
 class Part:
     """One initiator's share of a point. Each pair is for the initiator, then the target."""
 
     link: Link
+    #: As the agents are told it.
+    point: Parameters
     cpus: tuple[list[int], list[int]]
     spin: tuple[bool, bool]
 
-
-def _clock_of(agent: Agent) -> tuple[int, int]:
-    """The round trip to the agent, and how far its clock is ahead, to within half of that."""
-    readings = []
-    for _ in range(_CLOCK_READINGS):
-        sent = time.monotonic_ns()
-        theirs = agent.call("preparing", "clock")["now_ns"]
-        round_trip = time.monotonic_ns() - sent
-        readings.append((round_trip, theirs - sent - round_trip // 2))
-    return min(readings)
+    def fields(self, end: int) -> Message:
+        told = self.point | {"spin": self.spin[end]}
+        return {"link": self.link.id, "point": told, "cpus": self.cpus[end]}
 
 
-def _merged(results: Sequence[Message]) -> Message:
+def merged(results: Sequence[Message]) -> Message:
     """What several initiators measured, as if it had been one with all their threads."""
-    merged: Message = {"threads": [thread for each in results for thread in each["threads"]]}
+    whole: Message = {
+        "threads": [thread for each in results for thread in each["threads"]],
+        "huge_pages": all(each["huge_pages"] for each in results),
+    }
     timed = [each["latencies"] for each in results if each.get("latencies")]
     if timed:
         counts: Counter[int] = Counter()
         for each in timed:
             counts.update(dict(zip(each["ns"], each["counts"], strict=True)))
-        merged["latencies"] = {
+        whole["latencies"] = {
             "ns": sorted(counts),
             "counts": [counts[ns] for ns in sorted(counts)],
             "mean_ns": sum(each["mean_ns"] * sum(each["counts"]) for each in timed)
@@ -49,66 +44,70 @@ def _merged(results: Sequence[Message]) -> Message:
             "min_ns": min(each["min_ns"] for each in timed),
             "max_ns": max(each["max_ns"] for each in timed),
         }
-    return merged
+    return whole
 
 
 def _blame(stall: Refusal, link: Link) -> NoReturn:
     """An initiator often stalls because its target has failed."""
     try:
-        link.target.call("serving", "check", link=link.id)
+        if not link.target.owes_replies:
+            link.target.call("serving", "check", link=link.id)
     except Refusal as cause:
         stall.args = (f"{str(stall).rstrip('.')}. Also {cause}",)
     raise stall
 
 
-def exchange(parts: Sequence[Part], point: Parameters) -> tuple[Message, Message]:
-    """What the initiators measured, several on this machine's clock, and what the target saw."""
+def exchange(parts: Sequence[Part], slowdown: float) -> list[tuple[Message, Message]]:
+    """What each part's initiator measured, and what its target saw.
+
+    Several parts are held together: none measures until all have warmed up, and none stops until
+    all have measured. That needs no common clock.
+    """
     links = [part.link for part in parts]
-    target = links[0].target
-    everyone = [target, *(link.initiator for link in links)]
-    if "rate_per_s" in point:
-        point = point | {"rate_per_s": point["rate_per_s"] / len(parts)}
+    #: Once for each thing that it has under way. Only those with work send heartbeats.
+    working: list[Agent] = []
+    longest_ns = max(p.point["warmup_ns"] + 2 * p.point["duration_ns"] for p in parts) * slowdown
+    longest_s = (longest_ns + 2 * MAX_GAP_NS) / 1e9
 
-    def fields(number: int, end: int) -> Message:
-        part = parts[number]
-        # Two seeds to a thread.
-        seed = point["seed"] + 2 * number * point["threads"]
-        told = point | {"spin": part.spin[end], "seed": seed}
-        return {"link": part.link.id, "point": told, "cpus": part.cpus[end]}
+    def reply(link: Link, phase: str, expected_s: float = 0) -> Message:
+        others = [each for each in dict.fromkeys(working) if each is not link.initiator]
+        return link.initiator.reply(phase, others, expected_s)
 
-    def others(agent: Agent) -> list[Agent]:
-        return [each for each in everyone if each is not agent]
+    def tell_all(verb: str, **fields: object) -> None:
+        for link in links:
+            link.initiator.send(verb, link=link.id, **fields)
 
-    serving = [target.call("preparing", "serve", **fields(n, 1)) for n in range(len(parts))]
-    for number, link in enumerate(links):
-        link.initiator.send("prepare", regions=serving[number]["regions"], **fields(number, 0))
-    prepared = [link.initiator.reply("preparing", others(link.initiator)) for link in links]
+    serving = [part.link.target.call("preparing", "serve", **part.fields(1)) for part in parts]
+    for part, offered in zip(parts, serving, strict=True):
+        part.link.initiator.send("prepare", regions=offered["regions"], **part.fields(0))
+        working += [part.link.target, part.link.initiator]
+    prepared = [reply(link, "preparing") for link in links]
 
-    clocks = [_clock_of(link.initiator) for link in links] if len(links) > 1 else [(0, 0)]
-    origin = time.monotonic_ns() + 2 * max(round_trip for round_trip, _ in clocks)
-    for link, (_, ahead) in zip(links, clocks, strict=True):
-        link.initiator.send("start", link=link.id, at_ns=origin + ahead if len(links) > 1 else 0)
-        link.initiator.send("collect", link=link.id)
-    longest_s = (point["warmup_ns"] + 2 * (point["duration_ns"] + MAX_GAP_NS)) / 1e9
+    held = len(links) > 1
+    for step in (("start", "warm"), ("go", "measured")) if held else (("start",),):
+        for verb in step:
+            tell_all(verb, held=held)
+        if not held:
+            tell_all("collect")
+        for link in links * len(step):
+            reply(link, "measuring", longest_s)
+    if held:
+        tell_all("collect")
     measured = []
-    for link, (_, ahead) in zip(links, clocks, strict=True):
-        link.initiator.reply("measuring", others(link.initiator))
+    for link in links:
         try:
-            measured.append(link.initiator.reply("measuring", others(link.initiator), longest_s))
+            measured.append(reply(link, "measuring", longest_s))
         except Refusal as stall:
             _blame(stall, link)
-        # It has no more work, and so sends no heartbeats.
-        everyone.remove(link.initiator)
-        for thread in measured[-1]["threads"]:
-            thread["began_ns"] -= ahead
+        working.remove(link.initiator)
 
     served = []
     for link, result in zip(links, measured, strict=True):
         issued = [thread["issued"] for thread in result["threads"]]
-        served.append(target.call("verifying", "verify", link=link.id, issued=issued))
+        served.append(link.target.call("verifying", "verify", link=link.id, issued=issued))
         if not any(thread["ops"] for thread in result["threads"]):
             raise Refusal(link.initiator.node, "measuring", "no op finished within the window")
-    return (
-        _merged(measured) | {"huge_pages": all(each["huge_pages"] for each in prepared)},
-        _merged(served) | {"huge_pages": all(each["huge_pages"] for each in serving)},
-    )
+    return [
+        (ready | result, offered | service)
+        for ready, result, offered, service in zip(prepared, measured, serving, served, strict=True)
+    ]

@@ -12,7 +12,6 @@ from offpath_bench.request import Parameters, threads_of
 _PERCENTILES = {"p50_ns": (0.5, 1), "p99_ns": (0.99, 100), "p999_ns": (0.999, 10_000)}
 
 _LEAST_CPU_SHARE = 0.7
-_LEAST_OVERLAP = 0.95
 
 Metrics = dict[str, int | float | None]
 
@@ -39,14 +38,6 @@ def metrics_of(point: Parameters, measured: Message, served: Message, lossy: boo
     window_ns = total("window_ns") / len(threads)
     ops_per_s = sum(thread["ops"] * 1e9 / thread["window_ns"] for thread in threads)
     metrics = latency_metrics(measured.get("latencies"))
-    if point.get("clients", 1) > 1:
-        starts = [thread["began_ns"] for thread in threads]
-        ends = [thread["began_ns"] + thread["window_ns"] for thread in threads]
-        span_ns = max(ends) - min(starts)
-        metrics["overlap"] = overlap = round(max(min(ends) - max(starts), 0) / span_ns, 3)
-        if overlap < _LEAST_OVERLAP:
-            # A client that ran alone for a while was faster than its share.
-            ops_per_s = total("ops") * 1e9 / span_ns
     if lossy and "reply_bytes" in point:
         metrics["lost_ops"] = total("unanswered")
     elif lossy and point["op"] == "send":
@@ -64,6 +55,18 @@ def metrics_of(point: Parameters, measured: Message, served: Message, lossy: boo
         "bytes_per_s": round(ops_per_s * point["size_bytes"], 3),
         "initiator_cpu_ns": total("cpu_ns"),
         "target_cpu_ns": round(target_cores * window_ns),
+    }
+
+
+def of_whole_ops(point: Parameters, of_pieces: Metrics) -> Metrics:
+    """For a segmented point. The pieces' latencies say nothing of the whole's."""
+    pieces = point["size_bytes"] // point["segment_bytes"]
+    timed = ("samples", "min_ns", "max_ns", "mean_ns", *_PERCENTILES)
+    counted = ("ops", "ops_per_s", "unserved_ops")
+    return {
+        name: value / pieces if value and name in counted else value
+        for name, value in of_pieces.items()
+        if name not in timed
     }
 
 
@@ -86,7 +89,6 @@ def notes_on(point: Parameters, metrics: Metrics) -> list[str]:
     in_flight = threads_of(point) * point["queue_pairs"] * point["depth"]
     one_way = point["op"] == "send" and "reply_bytes" not in point
     overloaded = bool(metrics.get("unserved_ops"))
-    apart = (metrics.get("overlap", 1) or 0) < _LEAST_OVERLAP
     notes = {
         "Some sends were lost; the rate counts those that arrived.": metrics.get("lost_ops"),
         "Overloaded: some requests were never started, so the true tail is longer.": overloaded,
@@ -96,10 +98,9 @@ def notes_on(point: Parameters, metrics: Metrics) -> list[str]:
         "Too few ops finished to trust the figures: raise the duration.": (
             (metrics["ops"] or 0) < (2 * in_flight if point["mode"] == "throughput" else 10)
         ),
-        "The clients' windows differed, so the rate is over their span: raise the duration.": apart,
         provenance.SHM_ONE_SIDED: point["transport"] == "shm" and point["op"] != "send",
         "A one-way send completes when it has left, so its latency is no round trip.": (
-            one_way and point["transport"] != "rdma"
+            one_way and point["transport"] not in ("rdma", "emu-rdma")
         ),
     }
     return [note for note, applies in notes.items() if applies]

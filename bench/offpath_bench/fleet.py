@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 
+from offpath.words import EMULATED_TRANSPORTS
 from offpath_bench.agent import Agent, Message
 from offpath_bench.launcher import NodeError
 from offpath_bench.link_shape import LinkEnd, LinkKey
@@ -42,6 +43,8 @@ class Fleet:
         #: The least recently used first.
         self._links: dict[LinkKey, Link] = {}
         self._link_ids = itertools.count()
+        #: The process that keeps the emulated card, and what it last said.
+        self._card: tuple[Agent, Message] | None = None
 
     def start(self, names: Iterable[str]) -> list[NodeError]:
         """Starts, side by side, those that are not running. Returns why any is still not."""
@@ -85,6 +88,21 @@ class Fleet:
             self._answers[question] = self.agent(node).call(phase, verb, **fields)
         return self._answers[question]
 
+    def _kept_card(self) -> tuple[Agent, Message]:
+        if self._card is None:
+            keeper = Agent(Node("card", "card"), self.testbed.timeout_s)
+            self._card = keeper, {}
+            keeper.await_greeting()
+            spec = self.testbed.card and self.testbed.card.spec
+            self._card = keeper, keeper.call("starting the model", "card", card=spec)
+        return self._card
+
+    def card_left_a_thread_behind(self) -> bool:
+        """Since the last call."""
+        keeper, before = self._kept_card()
+        self._card = keeper, keeper.call("reporting", "card")
+        return bool(self._card[1]["left_behind"] > before["left_behind"])
+
     def links(
         self, keys: Sequence[LinkKey], cpus: Sequence[tuple[list[int], list[int]]]
     ) -> list[Link]:
@@ -119,7 +137,11 @@ class Fleet:
         gone = [name for name in names if name in self._agents]
         for name in gone:
             self._agents.pop(name).stop()
-        for key in [key for key in self._links if any(map(key.involves, gone))]:
+        # The emulated card may have been the cause, and every link is on it.
+        if card := self._card:
+            self._card = None
+            card[0].stop()
+        for key in [key for key in self._links if card or any(map(key.involves, gone))]:
             self.close_link(key)
 
     def stop(self) -> None:
@@ -137,6 +159,8 @@ class Fleet:
                 self.close_link(idle.pop(0))
 
     def _endpoint(self, node: Node, transport: str) -> Message:
+        if transport in EMULATED_TRANSPORTS:
+            return {"device": f"{node.role}@{self._kept_card()[1]['locator']}"}
         if transport == "dpdk-eth":
             return node.endpoint | {"device": node.dpdk_device or ""}
         if transport != "doca-dma":

@@ -37,6 +37,8 @@ class LinkKey:
     shape: LinkShape
     initiator: LinkEnd
     target: LinkEnd
+    #: Points of one mix need a link each, however alike they are.
+    copy: int = 0
 
     @property
     def ends(self) -> tuple[LinkEnd, LinkEnd]:

@@ -1,34 +1,31 @@
 """A whole run: from a testbed and a suite to a results directory."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from offpath import store
 from offpath.errors import InputError
 from offpath.records import Run
-from offpath_bench import reach
+from offpath_bench import choices, expansion
 from offpath_bench.config_file import Table
 from offpath_bench.doctor.examination import quick_warnings
 from offpath_bench.fleet import Fleet, open_fleet
-from offpath_bench.request import Request
-from offpath_bench.suite import Suite, expand, parse_suite, paths_of
-from offpath_bench.sweep import Sweeper
+from offpath_bench.suite import Suite, parse_suite
+from offpath_bench.sweep import Job, Sweeper
 from offpath_bench.testbed import Testbed, parse_testbed
-
-#: What a path is tried on when a node is down and the testbed does not say.
-_ASSUMED_TRANSPORTS = ("tcp",)
 
 _log = logging.getLogger(__name__)
 
 
 @contextmanager
-def _fleet(testbed: Testbed, suite: Suite) -> Iterator[Fleet]:
+def fleet_for(testbed: Testbed, suite: Suite) -> Iterator[Fleet]:
     """Starts the agents that the suite uses, and warns of what is wrong with their nodes."""
     with open_fleet(testbed) as fleet:
-        paths = {path for sweep in suite.sweeps for path in paths_of(sweep, testbed.roles)}
+        paths = expansion.paths_in(suite, testbed.roles)
         fleet.start(
             dict.fromkeys(node.name for path in sorted(paths) for node in testbed.ends(path))
         )
@@ -37,16 +34,10 @@ def _fleet(testbed: Testbed, suite: Suite) -> Iterator[Fleet]:
         yield fleet
 
 
-def _requests(fleet: Fleet, suite: Suite) -> list[Request]:
-    testbed = fleet.testbed
-
-    def transports_of(path: str) -> Sequence[str]:
-        ends = testbed.ends(path)[-2:]
-        if testbed.transports or sum(node.name in fleet.greetings for node in ends) < 2:
-            return testbed.transports or _ASSUMED_TRANSPORTS
-        return reach.default_transports([(node, fleet.greetings[node.name]) for node in ends])
-
-    return expand(suite, testbed.roles, transports_of)
+def jobs_of(fleet: Fleet, suite: Suite) -> list[Job]:
+    settle, transports_of = partial(choices.settle, fleet), partial(choices.transports_of, fleet)
+    alone = expansion.expand(suite, fleet.testbed.roles, transports_of, settle)
+    return [*alone, *expansion.mixes_of(suite, settle)]
 
 
 def machines_of(fleet: Fleet) -> dict[str, dict[str, object]]:
@@ -63,18 +54,18 @@ def machines_of(fleet: Fleet) -> dict[str, dict[str, object]]:
 
 def measure(testbed: Testbed, suite: Suite, directory: Path, origin: str) -> None:
     store.require_unused(directory)
-    with _fleet(testbed, suite) as fleet:
+    with fleet_for(testbed, suite) as fleet:
         run = Run(origin=origin, testbed=testbed.content, suite=suite.content)
         run.nodes = machines_of(fleet)
-        requests = _requests(fleet, suite)
+        jobs = jobs_of(fleet, suite)
         with store.create(directory, run) as writer:
-            Sweeper(fleet, run.id, writer).run(requests, suite.repeat)
+            Sweeper(fleet, run.id, writer).run(jobs, suite.repeat)
 
 
 def stored_configs(directory: Path) -> tuple[Testbed, Suite]:
     run = store.read_run(directory)
     if run.testbed is None or run.suite is None:
-        raise InputError(f'{directory} was made by "offpath {run.origin}", so it cannot be resumed')
+        raise InputError(f'{directory} was made by "offpath {run.origin}", and has no suite')
     file = str(directory / store.RUN_FILE)
     return parse_testbed("", Table(run.testbed, file)), parse_suite("", Table(run.suite, file))
 
@@ -89,7 +80,7 @@ def _require_same_conditions(before: Testbed, now: Testbed, directory: Path) -> 
     def conditions(testbed: Testbed) -> dict[str, object]:
         nodes = (node for node in testbed.nodes.values() if node.name in used)
         found = {f"nodes.{n.name}": replace(n, launcher=(), agent=None) for n in nodes}
-        return {"name": testbed.name, "impair": testbed.impair, **found}
+        return {"name": testbed.name, "impair": testbed.impair, "card_model": testbed.card, **found}
 
     for key, value in conditions(before).items():
         if measured and conditions(now).get(key) != value:
@@ -103,7 +94,7 @@ def resume(testbed: Testbed, suite: Suite, directory: Path) -> None:
     """Measures what is missing or had failed."""
     run = store.read_run(directory)
     _require_same_conditions(stored_configs(directory)[0], testbed, directory)
-    with store.extend(directory) as writer, _fleet(testbed, suite) as fleet:
+    with store.extend(directory) as writer, fleet_for(testbed, suite) as fleet:
         machines = machines_of(fleet)
         for name, machine in machines.items():
             before = run.nodes.get(name, machine)
@@ -113,7 +104,7 @@ def resume(testbed: Testbed, suite: Suite, directory: Path) -> None:
         if machines.keys() - run.nodes.keys() or run.testbed != testbed.content:
             run.nodes, run.testbed = machines | run.nodes, testbed.content
             store.write_run(directory, run)
-        requests = _requests(fleet, suite)
+        jobs = jobs_of(fleet, suite)
         sweeper = Sweeper(fleet, run.id, writer)
-        sweeper.recall(requests, (record for _, record in store.read_records(directory)))
-        sweeper.run(requests, suite.repeat)
+        sweeper.recall(jobs, (record for _, record in store.read_records(directory)))
+        sweeper.run(jobs, suite.repeat)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from offpath.units import format_size
 from offpath_bench.fleet import Fleet
+from offpath_bench.outcome import Outcome
 from offpath_bench.request import with_defaults
-from offpath_bench.transfer import Outcome, run_transfer
+from offpath_bench.transfer import run_transfer
 
 _SMALL = 64
 #: RoCE's MTU on an Ethernet of 1,500 bytes.

@@ -20,10 +20,13 @@ class Placement:
         return not all(self.spin)
 
 
-def same_machine(a: Machine, b: Machine) -> bool:
+def machine_identity(machine: Machine) -> str:
     """Containers and network namespaces share their kernel's boot id."""
-    key = "boot_id" if a["boot_id"] else "hostname"
-    return bool(a[key] == b[key])
+    return str(machine["boot_id"] or machine["hostname"])
+
+
+def same_machine(a: Machine, b: Machine) -> bool:
+    return machine_identity(a) == machine_identity(b)
 
 
 def data_path_nic(node: Node, machine: Machine, by_address: bool = False) -> Machine | None:

@@ -20,7 +20,7 @@ _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 
 
-def _cell(column: str, value: Value) -> str:
+def cell(column: str, value: Value) -> str:
     if value is None:
         return "-"
     if isinstance(value, str | bool):
@@ -29,7 +29,7 @@ def _cell(column: str, value: Value) -> str:
     return (parameter.show if parameter else _FIGURES[column][1])(value)
 
 
-def _heading(column: str) -> str:
+def heading(column: str) -> str:
     parameter = PARAMETER_BY_COLUMN.get(column)
     return (parameter and parameter.key) or _FIGURES.get(column, (column,))[0]
 
@@ -64,10 +64,10 @@ def print_points(rows: Sequence[Row]) -> None:
         return ", ".join((str(row["status"]), *doubts)) + mark
 
     def cells(row: Row, names: Sequence[str]) -> list[str]:
-        return [_cell(name, row.get(name)) for name in names]
+        return [cell(name, row.get(name)) for name in names]
 
     terminal.print_table(
-        [*map(_heading, columns), "status", *last],
+        [*map(heading, columns), "status", *last],
         [[*cells(row, columns), status(row), *cells(row, last)] for row in rows],
     )
     print()

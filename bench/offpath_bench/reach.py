@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from offpath.words import VERBS_TRANSPORTS
+from offpath.words import EMULATED_TRANSPORTS, VERBS_TRANSPORTS
 from offpath_bench.agent import Message
 from offpath_bench.fleet import Fleet
 from offpath_bench.placement import data_path_nic, same_machine
-from offpath_bench.testbed import Node
+from offpath_bench.testbed import Node, Testbed
 
 #: A node and its agent's greeting; the initiator comes first.
 Ends = Sequence[tuple[Node, Message]]
@@ -32,8 +32,10 @@ def _no_rdma_port(node: Node, greeting: Message) -> str | None:
     return f"{node} has {active} active RDMA ports{hint}"
 
 
-def obstacle(transport: str, ends: Ends) -> str | None:
+def obstacle(testbed: Testbed, transport: str, ends: Ends) -> str | None:
     """Why the transport cannot be tried between these ends, if it cannot."""
+    if transport in EMULATED_TRANSPORTS and not testbed.card:
+        return f"{transport} needs a testbed with a card_model, such as bluefield2-emulated"
     for node, greeting in ends:
         if transport not in greeting["transports"]:
             return f"the agent on {node} was built without {transport}"
@@ -46,8 +48,8 @@ def obstacle(transport: str, ends: Ends) -> str | None:
         return "shm needs both ends on one machine"
     if transport == "tcp" and not _is_local(ends) and "address" not in target.endpoint:
         return f"{target} listens on loopback only: give its address in the testbed file"
-    if transport == "doca-dma" and initiator.role.replace("soc", "host") != target.role:
-        return "doca-dma goes only from a card's SoC to its host"
+    if transport.endswith("-dma") and initiator.role.replace("soc", "host") != target.role:
+        return f"{transport} goes only from a card's SoC to its host"
     if transport == "doca-dma" and _is_local(ends) and not initiator.dma_device:
         return "doca-dma needs one end on the card's SoC, and both are on one machine"
     return None
@@ -55,7 +57,9 @@ def obstacle(transport: str, ends: Ends) -> str | None:
 
 def detour(fleet: Fleet, transport: str, ends: Ends) -> str | None:
     """Why the traffic must not be sent: it would take a management link, which nobody asked for."""
-    if transport in ("shm", "doca-dma") or any(node.allow_management_link for node, _ in ends):
+    if transport in ("shm", "doca-dma", *EMULATED_TRANSPORTS) or any(
+        node.allow_management_link for node, _ in ends
+    ):
         return None
     for (node, greeting), (peer, _) in zip(ends, reversed(ends), strict=True):
         interfaces = greeting["machine"]["interfaces"]
@@ -70,14 +74,18 @@ def detour(fleet: Fleet, transport: str, ends: Ends) -> str | None:
     return None
 
 
-def default_transports(ends: Ends) -> list[str]:
+def default_transports(testbed: Testbed, ends: Ends) -> list[str]:
     """Those that are usable; if none is, all, so that each is skipped with its reason."""
-    built: list[str] = ends[0][1]["transports"]
-    return [name for name in built if obstacle(name, ends) is None] or built
+    built = [
+        n for n in ends[0][1]["transports"] if (n in EMULATED_TRANSPORTS) == bool(testbed.card)
+    ]
+    return [name for name in built if obstacle(testbed, name, ends) is None] or built
 
 
 def device(transport: str, ends: Ends, opened: Sequence[str] = ("", "")) -> str:
     """The `device` word. `opened` has the model that each end's endpoint reported, if any."""
+    if transport in EMULATED_TRANSPORTS:
+        return "model"
     verbs = transport in VERBS_TRANSPORTS
     if not verbs and all(node.guest for node, _ in ends):
         return "virtual"

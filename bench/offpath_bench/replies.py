@@ -94,7 +94,6 @@ class _Prepared(BaseModel):
 
 class _InitiatingThread(BaseModel):
     ops: NonNegativeInt
-    began_ns: PositiveInt
     window_ns: PositiveInt
     cpu_ns: NonNegativeInt
     unserved: NonNegativeInt
@@ -125,8 +124,9 @@ class _Served(BaseModel):
     threads: list[_ServingThread]
 
 
-class _Clock(BaseModel):
-    now_ns: PositiveInt
+class _Card(BaseModel):
+    locator: str
+    left_behind: NonNegativeInt
 
 
 class _Route(BaseModel):
@@ -161,7 +161,7 @@ _SHAPES: dict[str, type[BaseModel]] = {
     "prepare": _Prepared,
     "collect": _Measured,
     "verify": _Served,
-    "clock": _Clock,
+    "card": _Card,
     "route": _Route,
     "locate": _Located,
     "count": _Counted,

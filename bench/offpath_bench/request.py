@@ -13,6 +13,8 @@ from offpath.units import format_size
 
 Parameters = dict[str, Any]
 
+#: As a number of threads: as many as have a core.
+AUTO = "auto"
 ATOMIC_BYTES = 8
 MAX_IN_FLIGHT = 8192
 #: Between one thread's batches in load mode. A window is lengthened by up to one such gap.
@@ -29,10 +31,20 @@ class Request:
     #: Only those that were given and that apply, by column.
     asked: Parameters
     label: str | None = None
+    mix: str | None = None
 
     @cached_property
     def id(self) -> str:
-        return fingerprint({**self.asked, "label": self.label})
+        return fingerprint({**self.asked, "label": self.label, "mix": self.mix})
+
+    @cached_property
+    def effect(self) -> str:
+        """The same whether or not a default was spelt out."""
+        return fingerprint({**self.parameters, "label": self.label})
+
+    @property
+    def planned_ns(self) -> int:
+        return int(self.parameters["warmup_ns"] + self.parameters["duration_ns"])
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -52,6 +64,8 @@ def inapplicable(asked: Mapping[str, Any]) -> dict[str, str]:
         reasons["range_bytes"] = "a send has no remote address"
     else:
         reasons["reply_bytes"] = "only a send is answered"
+    if op not in ("read", "write") or mode == "latency":
+        reasons["segment_bytes"] = "only reads and writes are segmented, and not in latency mode"
     if op not in ("write", "send"):
         reasons["inline_bytes"] = "only a write or send can be inlined"
     if asked.get("transport", "rdma") not in words.VERBS_TRANSPORTS:
@@ -67,10 +81,27 @@ def inapplicable(asked: Mapping[str, Any]) -> dict[str, str]:
     return {column: reason for column, reason in reasons.items() if column in asked}
 
 
+def request_for(asked: Parameters, label: str | None) -> Request:
+    """Without the parameters that do not apply."""
+    dropped = set(inapplicable(asked))
+    if asked.get("segment_bytes", 0) >= asked["size_bytes"]:
+        dropped.add("segment_bytes")
+    return Request({k: v for k, v in asked.items() if k not in dropped}, label)
+
+
+def as_issued(point: Parameters) -> Parameters:
+    """A segmented point as the stream of pieces that it is."""
+    issued = point | {"size_bytes": point.get("segment_bytes", point["size_bytes"])}
+    if "rate_per_s" in point:
+        issued["rate_per_s"] *= point["size_bytes"] // issued["size_bytes"]
+    return issued
+
+
 def _default_signal_every(point: Parameters) -> int:
     """The longest interval, up to a quarter of the depth, that keeps step with the batch."""
     answered = "reply_bytes" in point
-    if point["size_bytes"] > _LAZY_UP_TO_BYTES or not (answered or point["mode"] == "throughput"):
+    small = as_issued(point)["size_bytes"] <= _LAZY_UP_TO_BYTES
+    if not small or not (answered or point["mode"] == "throughput"):
         return 1
     batch: int = point["batch"]
     most = 16 if answered else min(max(point["depth"] // 4, 1), 64)
@@ -86,7 +117,7 @@ def with_defaults(asked: Mapping[str, Any]) -> Parameters:
         point.setdefault("reply_bytes", size)
     for column in ("threads", "queue_pairs", "batch"):
         point.setdefault(column, 1)
-    fitting = _BYTES_IN_FLIGHT // max(size, point.get("reply_bytes", 0))
+    fitting = _BYTES_IN_FLIGHT // max(point.get("segment_bytes", size), point.get("reply_bytes", 0))
     deepest = min(_DEEPEST_DEFAULT, MAX_IN_FLIGHT // point["queue_pairs"])
     depth = max(min(fitting, deepest), 2 * point["batch"], point.get("signal_every", 1))
     point.setdefault("depth", 1 if mode == "latency" else depth)
@@ -110,6 +141,8 @@ def contradiction(point: Parameters) -> str | None:
         return f"{point['op']} works on 8B, not {format_size(size)}"
     if point.get("range_bytes", size) < size:
         return f"the range, {format_size(point['range_bytes'])}, is smaller than the size"
+    if size % point.get("segment_bytes", size):
+        return f"segments of {format_size(point['segment_bytes'])} do not divide the size"
     if batch > depth:
         return f"a batch of {batch} does not fit a depth of {depth}"
     if max(batch, every) % min(batch, every):

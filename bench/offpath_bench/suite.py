@@ -1,21 +1,24 @@
-"""Suites: cross products of parameters."""
+"""Suite files: cross products of parameters, mixes, and other suites."""
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from offpath import words
-from offpath.columns import PARAMETER_BY_KEY, Parameter, parse_count
-from offpath_bench.config_file import Table, read_config
-from offpath_bench.request import Request, inapplicable
+from offpath.columns import PARAMETER_BY_KEY, Parameter, parse_count, parse_share
+from offpath_bench.config_file import Table, builtin_names, read_config, within
+from offpath_bench.request import AUTO, Parameters
 from offpath_bench.testbed import parse_known_transport
 
 MAX_POINTS = 100_000
+MAX_MIX_POINTS = 16
+MAX_INCLUDES = 64
 DEFAULT_REPEAT = 3
 REPEAT = Parameter("repeat", "repeat", parse_count, "", (1, 1000))
 REQUIRED_KEYS = ("op", "mode", "size")
+_PARTS = ("sweep", "mix", "include")
 
 
 @dataclass(frozen=True)
@@ -24,18 +27,51 @@ class Sweep:
     axes: dict[str, list[Any]]
     label: str | None
 
+    @property
+    def count(self) -> int:
+        return math.prod(map(len, self.axes.values()))
+
 
 @dataclass(frozen=True)
+class MixSweep(Sweep):
+    """Each combination of the axes gives a mix."""
+
+    name: str
+    #: What each of its points has of its own.
+    points: list[Parameters]
+    split: list[float]
+
+    @property
+    def count(self) -> int:
+        return super().count * len(self.points) * (4 + len(self.points) * len(self.split))
+
+
+@dataclass
 class Suite:
     name: str
-    sweeps: list[Sweep]
     repeat: int
-    #: The file's contents, which `run.json` keeps.
+    #: The file's contents with those of the suites that it includes, which `run.json` keeps.
     content: dict[str, Any]
+    sweeps: list[Sweep] = field(default_factory=list)
+    mixes: list[MixSweep] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        """Points, before paths and transports are filled in."""
+        return sum(each.count for each in (*self.sweeps, *self.mixes))
+
+
+def _parse_transports(text: str) -> str:
+    return "|".join(map(parse_known_transport, text.split("|")))
+
+
+def _parse_threads(text: str) -> Any:
+    return AUTO if text.strip().lower() == AUTO else PARAMETER_BY_KEY["threads"].parse(text)
 
 
 def parser_of(key: str) -> Callable[[str], Any]:
-    return parse_known_transport if key == "transport" else PARAMETER_BY_KEY[key].parse
+    special = {"transport": _parse_transports, "threads": _parse_threads}
+    return special.get(key, PARAMETER_BY_KEY[key].parse)
 
 
 def _read_axes(table: Table) -> dict[str, list[Any]]:
@@ -46,67 +82,86 @@ def _read_axes(table: Table) -> dict[str, list[Any]]:
     }
 
 
-def _read_sweep(table: Table, shared: Table) -> Sweep:
-    axes = _read_axes(shared) | _read_axes(table)
-    for key in REQUIRED_KEYS:
+def _require_complete(axes: dict[str, list[Any]], table: Table, *more_keys: str) -> None:
+    for key in (*REQUIRED_KEYS, *more_keys):
         if PARAMETER_BY_KEY[key].column not in axes:
             table.refuse(key, f"missing. {PARAMETER_BY_KEY[key].help}")
     if "load" in axes["mode"] and ("rate_per_s" in axes) == ("load_share" in axes):
         table.refuse("rate", 'load mode needs either a rate ("100k/s") or a load ("50%"), not both')
+
+
+def _read_sweep(table: Table, shared: Table) -> Sweep:
+    axes = _read_axes(shared) | _read_axes(table)
+    _require_complete(axes, table)
     return Sweep(axes, table.value("label", str) or shared.value("label", str))
 
 
-def parse_suite(default_name: str, table: Table) -> Suite:
+def _read_mix(table: Table, shared: Table) -> MixSweep:
+    table.allow(("name", "label", "split", "point", *PARAMETER_BY_KEY))
+    axes = _read_axes(shared) | _read_axes(table)
+    split = table.values("split", within(0.01, 1, parse_share, "1% to 100%")) or []
+    points, completed = [], []
+    for point in table.tables("point", MAX_MIX_POINTS):
+        point.allow(PARAMETER_BY_KEY)
+        own = {PARAMETER_BY_KEY[k].column: point.value(k, parser_of(k)) for k in point.content}
+        whole = axes | {column: [value] for column, value in own.items()}
+        _require_complete(whole, point, "path")
+        if split and "send" in whole["op"] and "reply_bytes" not in whole:
+            table.refuse("split", "a send that is held at a rate is answered: give it a reply")
+        points.append(own)
+        completed.append(whole)
+    if len(points) < 2:
+        table.refuse("point", "a mix needs two or more, each in a [[mix.point]]")
+    for a, b in itertools.combinations(completed, 2):
+        if a.keys() == b.keys() and all(set(a[column]) & set(b[column]) for column in a):
+            table.refuse("point", "two points are the same. For more of one, raise its threads.")
+    label = table.value("label", str) or shared.value("label", str)
+    return MixSweep(axes, label, table.value("name", str) or "mix", points, split)
+
+
+def _included(table: Table) -> Iterator[tuple[str, Table]]:
+    """Built-in suites, files beside this one, or tables, which is how `run.json` has them."""
+    given = table.content.get("include", [])
+    if isinstance(given, list) and all(isinstance(each, dict) for each in given):
+        yield from (("", each) for each in table.tables("include", MAX_INCLUDES))
+        return
+    for name in table.values("include", str) or ():
+        beside = name if name in builtin_names("suites") else str(Path(table.file).parent / name)
+        yield read_config(beside, "suites")
+
+
+def parse_suite(default_name: str, table: Table, nesting: Iterator[int] | None = None) -> Suite:
+    """`nesting` counts the suites included so far."""
     if "nodes" in table.content:
         table.refuse("nodes", "this is a testbed and not a suite. Pass it with --testbed.")
-    table.allow(("name", "repeat", "label", "sweep", *PARAMETER_BY_KEY))
-    listed = table.content.get("sweep", [])
-    parts = [
-        Table(content, table.file, f"sweep[{number}].")
-        for number, content in enumerate(listed if isinstance(listed, list) else [listed], 1)
-    ]
-    for part in parts:
-        part.allow(("label", *PARAMETER_BY_KEY))
-    sweeps = [_read_sweep(part, table) for part in parts or [table]]
-    points = sum(math.prod(map(len, sweep.axes.values())) for sweep in sweeps)
-    if points > MAX_POINTS:
-        table.refuse("sweep", f"{points:,} points, and the limit is {MAX_POINTS:,}")
+    table.allow(("name", "repeat", "label", *_PARTS, *PARAMETER_BY_KEY))
     name = table.value("name", str) or default_name
     repeat = int(table.value("repeat", REPEAT.parse) or DEFAULT_REPEAT)
-    return Suite(name, sweeps, repeat, {**table.content, "name": name})
+    suite = Suite(name, repeat, {**table.content, "name": name})
+    parts = table.tables("sweep", MAX_POINTS)
+    for part in parts:
+        part.allow(("label", *PARAMETER_BY_KEY))
+    if not any(table.content.get(key) for key in _PARTS):
+        parts = [table]
+    elif not (parts or table.content.get("mix")):
+        for key in table.content.keys() & {"label", *PARAMETER_BY_KEY}:
+            table.refuse(key, "it applies to this file's own sweeps and mixes, and there are none")
+    suite.sweeps = [_read_sweep(part, table) for part in parts]
+    suite.mixes = [_read_mix(part, table) for part in table.tables("mix", MAX_POINTS)]
+    nesting, contents = nesting or itertools.count(1), []
+    for included_name, included in _included(table):
+        if next(nesting) > MAX_INCLUDES:
+            table.refuse("include", f"more than {MAX_INCLUDES} suites, or one includes itself")
+        other = parse_suite(included_name, included, nesting)
+        suite.sweeps += other.sweeps
+        suite.mixes += other.mixes
+        contents.append(other.content)
+    if contents:
+        suite.content["include"] = contents
+    if suite.count > MAX_POINTS:
+        table.refuse("sweep", f"{suite.count:,} points, and the limit is {MAX_POINTS:,}")
+    return suite
 
 
 def load_suite(name_or_file: str) -> Suite:
     return parse_suite(*read_config(name_or_file, "suites"))
-
-
-def default_paths(roles: Sequence[str]) -> list[str]:
-    """The card's paths that a testbed has; else all between its nodes."""
-    on_card = [path for path in words.CARD_PATHS if set(path.split("-")) <= set(roles)]
-    return on_card or list(map("-".join, itertools.permutations(roles, 2)))
-
-
-def paths_of(sweep: Sweep, roles: Sequence[str]) -> list[str]:
-    return sweep.axes.get("path") or default_paths(roles)
-
-
-def requests_of(sweep: Sweep, path: str, transport: str) -> Iterator[Request]:
-    axes = sweep.axes | {"path": [path], "transport": [transport]}
-    for values in itertools.product(*axes.values()):
-        asked = dict(zip(axes, values, strict=True))
-        for column in inapplicable(asked):
-            del asked[column]
-        yield Request(asked, sweep.label)
-
-
-def expand(
-    suite: Suite, roles: Sequence[str], transports_of: Callable[[str], Sequence[str]]
-) -> list[Request]:
-    """Each distinct point once. Those of one path and transport stay together, to share links."""
-    grouped: dict[tuple[str, str], dict[str, Request]] = {}
-    for sweep in suite.sweeps:
-        for path in paths_of(sweep, roles):
-            for transport in sweep.axes.get("transport") or transports_of(path):
-                group = grouped.setdefault((path, transport), {})
-                group.update((each.id, each) for each in requests_of(sweep, path, transport))
-    return [request for group in grouped.values() for request in group.values()]

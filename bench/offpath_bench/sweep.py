@@ -10,17 +10,22 @@ from offpath.records import Record
 from offpath.store import Writer
 from offpath.words import VERBS_TRANSPORTS
 from offpath_bench.fleet import Fleet
+from offpath_bench.mix import Mix
+from offpath_bench.outcome import Outcome
 from offpath_bench.path_probe import Blockage, probe_rdma
 from offpath_bench.progress import Progress
 from offpath_bench.request import Parameters, Request, with_defaults
 from offpath_bench.testbed import Testbed
-from offpath_bench.transfer import Outcome, run_transfer
+from offpath_bench.transfer import run_together
+
+#: What is run, and stored, as a whole.
+Job = Request | Mix
 
 _log = logging.getLogger(__name__)
 
 
-def _planned_ns(request: Request) -> int:
-    return int(request.parameters["warmup_ns"] + request.parameters["duration_ns"])
+def members_of(job: Job) -> Sequence[Request]:
+    return job.members if isinstance(job, Mix) else [job]
 
 
 def _peak_probe(request: Request) -> Request:
@@ -30,37 +35,41 @@ def _peak_probe(request: Request) -> Request:
     return Request({k: v for k, v in point.items() if k not in dropped} | {"mode": "throughput"})
 
 
-def _side_by_side(requests: Sequence[Request]) -> list[Request]:
+def _side_by_side(jobs: Sequence[Job]) -> list[Job]:
     """Points that differ only in path and transport come together, since they will be compared."""
-    alike: dict[str, list[Request]] = defaultdict(list)
-    for request in requests:
-        anywhere = replace(request, asked=request.asked | {"path": None, "transport": None})
-        alike[anywhere.id].append(request)
-    return [request for group in alike.values() for request in group]
+    alike: dict[str, list[Job]] = defaultdict(list)
+    for job in jobs:
+        anywhere = job
+        if isinstance(job, Request):
+            anywhere = replace(job, asked=job.asked | {"path": None, "transport": None})
+        alike[anywhere.id].append(job)
+    return [job for group in alike.values() for job in group]
 
 
-def in_order(requests: Sequence[Request], repetition: int) -> Sequence[Request]:
+def in_order(jobs: Sequence[Job], repetition: int) -> Sequence[Job]:
     """The order changes, or a slow spell that recurs could pass for a property of one path."""
     if repetition == 0:
-        return requests
-    return _side_by_side(requests)[:: 1 if repetition % 2 else -1]
+        return jobs
+    return _side_by_side(jobs)[:: 1 if repetition % 2 else -1]
 
 
 def record_of(
     testbed: Testbed, run_id: str, request: Request, repetition: int, outcome: Outcome
 ) -> Record:
     near, far = (testbed.with_role(role) for role in request.asked["path"].split("-"))
+    outcome = replace(outcome, device="model") if testbed.impair else outcome
     return Record(
         run=run_id,
         request=request.id,
         repetition=repetition,
+        mix=request.mix,
         label=request.label,
         settings={f"impair.{key}": f"{value:.12g}" for key, value in testbed.impair.items()},
-        source="emulated" if testbed.impair else "measured",
+        source="emulated" if outcome.device == "model" else "measured",
         testbed=testbed.name,
         initiator="+".join(node.name for node in near[: request.asked.get("clients")]) or None,
         target=far[0].name if far else None,
-        **vars(replace(outcome, device="model") if testbed.impair else outcome),
+        **vars(outcome),
     )
 
 
@@ -73,10 +82,11 @@ class Sweeper:
         self._peaks: dict[str, float] = {}
         self._probes: dict[str, Blockage | Outcome] = {}
         self._warned: set[str | None] = set()
+        self._measuring_ns = 0
 
-    def recall(self, requests: Sequence[Request], records: Iterable[Record]) -> None:
+    def recall(self, jobs: Sequence[Job], records: Iterable[Record]) -> None:
         """Takes up where stored records left off. What had failed is tried again."""
-        by_id = {request.id: request for request in requests}
+        by_id = {member.id: member for job in jobs for member in members_of(job)}
         for record in records:
             if record.status == "skipped":
                 self._settled.add(record.request)
@@ -86,53 +96,72 @@ class Sweeper:
                     probe = _peak_probe(by_id[record.request])
                     self._peaks[probe.id] = record.context["peak_per_s"]
 
-    def run(self, requests: Sequence[Request], repeat: int) -> None:
+    def run(self, jobs: Sequence[Job], repeat: int) -> None:
         """Every point runs once before any runs again, so that drift shows as spread."""
         work = [
-            (request, repetition)
+            (job, repetition)
             for repetition in range(repeat)
-            for request in in_order(requests, repetition)
-            if (request.id, repetition) not in self._done and request.id not in self._settled
+            for job in in_order(jobs, repetition)
+            if self._is_due(job, repetition)
         ]
-        with Progress(sum(_planned_ns(request) for request, _ in work), len(work)) as progress:
-            began = time.monotonic_ns()
-            for request, repetition in work:
-                if request.id not in self._settled:
-                    progress.begin(str(request))
-                    outcome, measuring_ns = self._measure(request)
-                    ended = time.monotonic_ns()
-                    outcome.context["harness_ns"] = max(ended - began - measuring_ns, 0)
-                    self._store(request, repetition, outcome)
-                    began = ended
-                progress.finish(_planned_ns(request))
+        with Progress(sum(job.planned_ns for job, _ in work), len(work)) as progress:
+            for job, repetition in work:
+                if self._is_due(job, repetition):
+                    progress.begin(str(job))
+                    self.run_once(job, repetition)
+                progress.finish(job.planned_ns)
 
-    def _measure(self, request: Request) -> tuple[Outcome, int]:
-        """The outcome, and the time spent warming up and measuring."""
-        point, spent_ns, peak = request.parameters, 0, None
+    def run_once(self, job: Job, repetition: int) -> list[Record]:
+        """Measures and stores it."""
+        began, self._measuring_ns = time.monotonic_ns(), 0
+        members, testbed = members_of(job), self._fleet.testbed
+        records = [
+            record_of(testbed, self._run_id, member, repetition, outcome)
+            for member, outcome in zip(members, self._measure(members), strict=True)
+        ]
+        for record in records:
+            record.context["harness_ns"] = max(time.monotonic_ns() - began - self._measuring_ns, 0)
+            self._writer.append(record)
+            if record.status != "ok":
+                self._settled.add(record.request)
+            if record.status == "failed" and record.reason not in self._warned:
+                self._warned.add(record.reason)
+                _log.warning("%s failed: %s", job, record.reason)
+        return records
 
-        def run(parameters: Parameters) -> Outcome:
-            nonlocal spent_ns
-            outcome = self._blocked(parameters) or run_transfer(self._fleet, parameters)
-            if outcome.status == "ok":
-                spent_ns += point["warmup_ns"] + outcome.metrics["window_ns"]
-            return outcome
+    def _is_due(self, job: Job, repetition: int) -> bool:
+        names = (member.id for member in members_of(job))
+        return any((n, repetition) not in self._done and n not in self._settled for n in names)
 
-        if "load_share" in point:
-            probe = _peak_probe(request)
+    def _run(self, points: Sequence[Parameters]) -> list[Outcome]:
+        if blockage := next(filter(None, map(self._blockage, points)), None):
+            return [Outcome(point, "failed", blockage) for point in points]
+        outcomes = run_together(self._fleet, points)
+        self._measuring_ns += points[0]["warmup_ns"] + (outcomes[0].metrics.get("window_ns") or 0)
+        return outcomes
+
+    def _measure(self, members: Sequence[Request]) -> list[Outcome]:
+        points = [member.parameters for member in members]
+        peaks = {}
+        for number, member in enumerate(members):
+            if "load_share" not in member.parameters:
+                continue
+            probe = _peak_probe(member)
             if probe.id not in self._peaks:
-                probed = run(with_defaults(probe.asked))
+                (probed,) = self._run([with_defaults(probe.asked)])
                 if probed.status != "ok":
-                    return replace(probed, parameters=point), spent_ns
+                    return [replace(probed, parameters=each.parameters) for each in members]
                 self._peaks[probe.id] = probed.metrics["ops_per_s"] or 0
-            peak = self._peaks[probe.id]
-            point = point | {"rate_per_s": max(float(f"{point['load_share'] * peak:.3g}"), 1)}
-        outcome = run(point)
-        if peak is not None:
-            outcome.context["peak_per_s"] = peak
-        return outcome, spent_ns
+            peaks[number] = self._peaks[probe.id]
+            rate = float(f"{member.parameters['load_share'] * peaks[number]:.3g}")
+            points[number] = member.parameters | {"rate_per_s": max(rate, 1)}
+        outcomes = self._run(points)
+        for number, peak in peaks.items():
+            outcomes[number].context["peak_per_s"] = peak
+        return outcomes
 
-    def _blocked(self, point: Parameters) -> Outcome | None:
-        """A failure, at once, if the path's probe has shown that the point would only time out."""
+    def _blockage(self, point: Parameters) -> str | None:
+        """Why the point would only time out, if the path's probe has shown that it would."""
         path = point["path"]
         if point["transport"] not in VERBS_TRANSPORTS or self._fleet.testbed.impair:
             return None
@@ -141,14 +170,5 @@ class Sweeper:
         found = self._probes[path]
         largest = max(point["size_bytes"], point.get("reply_bytes", 0))
         if isinstance(found, Blockage) and largest > found.passes_bytes:
-            return Outcome(point, "failed", f"on {path}, {found.cause}. {found.fix}")
+            return f"on {path}, {found.cause}. {found.fix}"
         return None
-
-    def _store(self, request: Request, repetition: int, outcome: Outcome) -> None:
-        testbed = self._fleet.testbed
-        self._writer.append(record_of(testbed, self._run_id, request, repetition, outcome))
-        if outcome.status != "ok":
-            self._settled.add(request.id)
-        if outcome.status == "failed" and outcome.reason not in self._warned:
-            self._warned.add(outcome.reason)
-            _log.warning("%s failed: %s", request, outcome.reason)

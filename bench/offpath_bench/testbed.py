@@ -10,12 +10,13 @@ from typing import Any
 
 from offpath import units, words
 from offpath.columns import parse_count, parse_flag, parse_share
-from offpath_bench.config_file import Table, read_config
+from offpath_bench.card_model import CardModel, card_of
+from offpath_bench.config_file import Table, read_config, within
 
 MAX_CPU = 1023
 MAX_NODES = 256
 DEFAULT_TIMEOUT_S = 10.0
-_TOP_KEYS = ("name", "transports", "timeout", "impair")
+_TOP_KEYS = ("name", "transports", "timeout", "impair", "card_model")
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Testbed:
     impair: dict[str, float]
     #: The file's contents, which `run.json` keeps.
     content: dict[str, Any]
+    card: CardModel | None = None
 
     @property
     def roles(self) -> list[str]:
@@ -63,17 +65,8 @@ class Testbed:
         return [*self.with_role(initiator)[:clients], *self.with_role(target)[:1]]
 
 
-def _within(low: float, high: float, parse: Callable[[str], float], limits: str) -> Any:
-    def parse_within(text: str) -> float:
-        if not low <= (value := parse(text)) <= high:
-            raise ValueError(f'"{text}" is out of range: it must be {limits}')
-        return value
-
-    return parse_within
-
-
 def _count(low: int, high: int) -> Any:
-    return _within(low, high, parse_count, f"{low} to {high}")
+    return within(low, high, parse_count, f"{low} to {high}")
 
 
 def _parse_address(text: str) -> str:
@@ -111,10 +104,10 @@ _NODE_KEYS: dict[str, Callable[[str], str | bool]] = {
     "allow_management_link": parse_flag,
 }
 _IMPAIR_KEYS: dict[str, Callable[[str], float]] = {
-    "delay": _within(0, 1e9, lambda text: round(units.parse_duration(text)), "0 to 1s"),
-    "bandwidth": _within(1e3, 1e12, units.parse_bandwidth, "1kB/s to 1000GB/s"),
-    "rate": _within(1, 1e9, units.parse_rate, "1/s to 1G/s"),
-    "loss": _within(0, 1, parse_share, "0% to 100%"),
+    "delay": within(0, 1e9, lambda text: round(units.parse_duration(text)), "0 to 1s"),
+    "bandwidth": within(1e3, 1e12, units.parse_bandwidth, "1kB/s to 1000GB/s"),
+    "rate": within(1, 1e9, units.parse_rate, "1/s to 1G/s"),
+    "loss": within(0, 1, parse_share, "0% to 100%"),
     "seed": parse_count,
 }
 
@@ -175,6 +168,15 @@ def _read_nodes(listed: Table) -> Iterator[Node]:
             yield replace(node, name=f"{name}-{number}")
 
 
+def _require_emulable(table: Table, nodes: dict[str, Node]) -> None:
+    if table.content.get("impair"):
+        table.refuse("impair", "an emulated card cannot be impaired: change its card file")
+    for node in nodes.values():
+        if node.launcher or node.guest or node.role not in words.ROLES:
+            problem = "an emulated card's nodes run on this machine, and there is one card"
+            table.table("nodes").refuse(node.name, problem)
+
+
 def parse_testbed(default_name: str, table: Table) -> Testbed:
     table.allow((*_TOP_KEYS, "nodes"))
     listed = table.table("nodes")
@@ -194,15 +196,18 @@ def parse_testbed(default_name: str, table: Table) -> Testbed:
     impair = table.table("impair")
     impair.allow(_IMPAIR_KEYS)
     transports = table.values("transports", parse_known_transport)
-    timeout_ns = table.value("timeout", _within(1e9, 3600e9, units.parse_duration, "1s to 1h"))
+    timeout_ns = table.value("timeout", within(1e9, 3600e9, units.parse_duration, "1s to 1h"))
     name = table.value("name", str) or default_name
+    if card := card_of(table):
+        _require_emulable(table, nodes)
     return Testbed(
         name=name,
         nodes=nodes,
         transports=tuple(dict.fromkeys(transports)) if transports else None,
         timeout_s=timeout_ns / 1e9 if timeout_ns else DEFAULT_TIMEOUT_S,
         impair=_read_keys(impair, _IMPAIR_KEYS),
-        content={**table.content, "name": name},
+        content={**table.content, "name": name} | ({"card_model": card.content} if card else {}),
+        card=card,
     )
 
 

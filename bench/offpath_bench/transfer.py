@@ -1,56 +1,36 @@
-"""Runs one repetition of a transfer point on a fleet."""
+"""Runs one repetition of transfer points on a fleet: one alone, or several at the same time."""
 
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
 
-from offpath.records import Histogram, Status
-from offpath.units import format_size
-from offpath_bench import counters, figures, reach
-from offpath_bench.exchange import Part, exchange
+from offpath.records import Histogram
+from offpath.words import EMULATED_TRANSPORTS
+from offpath_bench import admission, counters, figures, reach
+from offpath_bench.admission import Member
+from offpath_bench.agent import Message
+from offpath_bench.ceilings import ceilings
+from offpath_bench.exchange import Part, exchange, merged
 from offpath_bench.fleet import Fleet, Link
 from offpath_bench.launcher import NodeError
-from offpath_bench.link_shape import LinkKey, buffer_bytes, link_key
+from offpath_bench.outcome import Outcome, Skip
 from offpath_bench.placement import Placement, place
-from offpath_bench.request import Parameters, contradiction
-from offpath_bench.testbed import Node, missing_role
+from offpath_bench.request import Parameters, as_issued
 
 #: An agent outwaits the harness, so that a frozen peer is blamed before the stall that it causes.
 _EXTRA_PATIENCE_S = 1
 
-
-@dataclass
-class Outcome:
-    """The fields of a record that running decides."""
-
-    parameters: Parameters
-    status: Status = "ok"
-    reason: str | None = None
-    device: str = "unknown"
-    metrics: figures.Metrics = field(default_factory=dict)
-    histogram: Histogram | None = None
-    oversubscribed: bool | None = None
-    suspect: bool | None = None
-    notes: list[str] = field(default_factory=list)
-    context: dict[str, Any] = field(default_factory=dict)
+_T = TypeVar("_T")
 
 
-class _Skip(Exception):
-    """The point cannot be run here, for this reason."""
+def _by_member(members: Sequence[Member], per_link: Sequence[_T]) -> list[list[_T]]:
+    items = iter(per_link)
+    return [list(islice(items, len(member.nodes) - 1)) for member in members]
 
 
-def _require_able(link: Link, point: Parameters) -> None:
-    op, name = point["op"], point["transport"]
-    needed = {"send": "sends", "cas": "atomics", "faa": "atomics"}.get(op, "one_sided")
-    # The target of a read or write need not be able to post one.
-    if not all(can[needed] for can in link.capabilities[: 1 if needed == "one_sided" else 2]):
-        raise _Skip(f"{name} cannot do {op}")
-    if op != "send" and any(can["lossy"] for can in link.capabilities):
-        raise _Skip(f"on a link that loses ops, a lost {op} cannot be told from one that was done")
-    limit = min(can["max_op_bytes"] for can in link.capabilities)
-    if max(point["size_bytes"], point.get("reply_bytes", 0)) > limit:
-        raise _Skip(f"{name} carries at most {format_size(limit)} in one op")
+def _is_emulated(member: Member) -> bool:
+    return member.point["transport"] in EMULATED_TRANSPORTS
 
 
 def _effective(link: Link, point: Parameters) -> Parameters:
@@ -63,33 +43,19 @@ def _effective(link: Link, point: Parameters) -> Parameters:
     return effective
 
 
-def _fitting_links(fleet: Fleet, point: Parameters, nodes: Sequence[Node]) -> list[LinkKey]:
-    """Links with which the point stays within every node's locked-memory limit."""
-    machines = {node: fleet.greetings[node.name]["machine"] for node in nodes}
-    limits = {n: m["locked_memory_bytes"] for n, m in machines.items()}
-    for tight in (False, True):
-        keys = [link_key(point, node.name, nodes[-1].name, tight) for node in nodes[:-1]]
-        needs = {
-            node: sum(k.locked_bytes(node.name) + buffer_bytes(point, k, node.name) for k in keys)
-            for node, limit in limits.items()
-            if limit != "unlimited"
-        }
-        short = [node for node, need in needs.items() if need > limits[node]]
-        if not short:
-            for node, need in needs.items():
-                fleet.free_locked_memory(node.name, keys, limits[node] - need)
-            return keys
-    needed = -(-needs[short[0]] // 1024) * 1024
-    raise _Skip(
-        f"{short[0]} needs {format_size(needed)} of locked memory, and is limited to "
-        f'{format_size(limits[short[0]])}. "offpath doctor" says how to raise that.'
-    )
-
-
-def _placed(fleet: Fleet, nodes: Sequence[Node], threads: int, target_polls: bool) -> Placement:
-    machines = [(node, fleet.greetings[node.name]["machine"]) for node in nodes]
-    initiators = [threads] * (len(nodes) - 1)
-    return place(machines, [*initiators, sum(initiators) if target_polls else 0])
+def _placed(fleet: Fleet, members: Sequence[Member], polled: Sequence[bool]) -> list[Placement]:
+    """`polled` says whose targets poll. The emulated card's threads run on modelled cores."""
+    ends = [(n, fleet.greetings[n.name]["machine"]) for member in members for n in member.nodes]
+    pollers = []
+    for member, target_polls in zip(members, polled, strict=True):
+        initiators = [member.point["threads"]] * (len(member.nodes) - 1)
+        pollers += [*initiators, sum(initiators) * target_polls]
+    whole = place(ends, pollers)
+    if _is_emulated(members[0]):
+        whole = Placement(tuple([] for _ in ends), (True,) * len(ends))
+    cpus, spin = iter(whole.cpus), iter(whole.spin)
+    counts = [len(member.nodes) for member in members]
+    return [Placement(tuple(islice(cpus, n)), tuple(islice(spin, n))) for n in counts]
 
 
 def _cpus_by_link(placement: Placement, threads: int) -> list[tuple[list[int], list[int]]]:
@@ -98,72 +64,51 @@ def _cpus_by_link(placement: Placement, threads: int) -> list[tuple[list[int], l
     return [(own, target[n * threads :][:threads] or target) for n, own in enumerate(initiators)]
 
 
-def _attempt(fleet: Fleet, point: Parameters, nodes: Sequence[Node], outcome: Outcome) -> None:
-    """`nodes` are the initiators, then the target."""
-    transport, threads = point["transport"], point["threads"]
-    for error in fleet.start(node.name for node in nodes):
-        raise error
-    pairs = [[(n, fleet.greetings[n.name]) for n in (each, nodes[-1])] for each in nodes[:-1]]
-    outcome.device = reach.device(transport, pairs[0])
-    for ends in pairs:
-        if reason := reach.obstacle(transport, ends) or reach.detour(fleet, transport, ends):
-            raise _Skip(reason)
+def _is_lossy(links: Sequence[Link]) -> bool:
+    return any(can["lossy"] for link in links for can in link.capabilities)
 
-    keys = _fitting_links(fleet, point, nodes)
-    links = fleet.links(keys, _cpus_by_link(_placed(fleet, nodes, threads, True), threads))
-    devices = [
-        reach.device(transport, ends, [can["device"] for can in link.capabilities])
-        for ends, link in zip(pairs, links, strict=True)
-    ]
-    outcome.device = devices[0] if len(set(devices)) == 1 else "unknown"
-    outcome.parameters = _effective(links[0], point)
-    for link in links:
-        _require_able(link, point)
 
-    target_polls = point["op"] == "send" or links[0].capabilities[1]["target_must_poll"]
-    placement = _placed(fleet, nodes, threads, target_polls)
-    parts = [
-        Part(link, cpus, (spin, placement.spin[-1]))
-        for link, cpus, spin in zip(
-            links, _cpus_by_link(placement, threads), placement.spin, strict=False
-        )
-    ]
-    counted = [] if outcome.device == "loopback" else nodes
-    before = [counters.read(fleet, node, transport) for node in counted]
-    _measure(parts, point, fleet.testbed.timeout_s, placement, outcome)
-    changes = {
-        node.name: counters.changes(earlier, counters.read(fleet, node, transport))
-        for node, earlier in zip(counted, before, strict=True)
+def _parts(
+    fleet: Fleet, member: Member, links: Sequence[Link], placement: Placement, slowdown: float
+) -> Iterator[Part]:
+    told = as_issued(member.point)
+    told |= {span: round(told[span] / slowdown) for span in ("duration_ns", "warmup_ns")}
+    told["lossy"] = _is_lossy(links)
+    told["patience_ns"] = round((fleet.testbed.timeout_s + _EXTRA_PATIENCE_S) * 1e9)
+    if "rate_per_s" in told:
+        told["rate_per_s"] /= len(links)
+    cpus = _cpus_by_link(placement, told["threads"])
+    for link, own, spin in zip(links, cpus, placement.spin, strict=False):
+        yield Part(link, told | {"seed": secrets.randbits(62)}, own, (spin, placement.spin[-1]))
+
+
+def _describe_links(fleet: Fleet, member: Member, links: Sequence[Link]) -> None:
+    devices = {
+        reach.device(member.point["transport"], ends, [can["device"] for can in link.capabilities])
+        for ends, link in zip(member.pairs(fleet), links, strict=True)
     }
-    if (doubts := counters.doubts(changes)) is not None:
-        outcome.suspect = bool(doubts)
-        outcome.notes += doubts
-    if any(changes.values()):
-        outcome.context["counters"] = changes
-    if outcome.metrics.get("lost_ops"):
-        outcome.suspect = True
-        # What was given up for lost could still arrive, in the next point.
-        for key in keys:
-            fleet.close_link(key)
+    member.outcome.device = devices.pop() if len(devices) == 1 else "unknown"
+    member.outcome.parameters = _effective(links[0], member.point)
+    for link in links:
+        admission.require_able(link, member.point)
 
 
-def _measure(
+def _take_figures(
+    member: Member,
     parts: Sequence[Part],
-    point: Parameters,
-    timeout_s: float,
+    results: Sequence[tuple[Message, Message]],
     placement: Placement,
-    outcome: Outcome,
 ) -> None:
-    lossy = any(can["lossy"] for part in parts for can in part.link.capabilities)
-    patience_ns = round((timeout_s + _EXTRA_PATIENCE_S) * 1e9)
-    told = point | {"lossy": lossy, "patience_ns": patience_ns, "seed": secrets.randbits(62)}
-    measured, served = exchange(parts, told)
-
-    outcome.metrics = figures.metrics_of(point, measured, served, lossy)
-    if latencies := measured.get("latencies"):
+    outcome, point = member.outcome, member.point
+    measured, served = (merged(each) for each in zip(*results, strict=True))
+    issued = as_issued(point) | {"duration_ns": parts[0].point["duration_ns"]}
+    outcome.metrics = figures.metrics_of(issued, measured, served, parts[0].point["lossy"])
+    outcome.notes = figures.notes_on(issued, outcome.metrics)
+    if "segment_bytes" in point:
+        outcome.metrics = figures.of_whole_ops(point, outcome.metrics)
+    elif latencies := measured.get("latencies"):
         outcome.histogram = Histogram(ns=latencies["ns"], counts=latencies["counts"])
     outcome.oversubscribed = placement.oversubscribed
-    outcome.notes = figures.notes_on(point, outcome.metrics)
     if not placement.oversubscribed and figures.was_starved(measured, served):
         outcome.oversubscribed = True
         outcome.notes.append("Other work took much of a polling thread's CPU.")
@@ -175,24 +120,78 @@ def _measure(
     }
 
 
-def run_transfer(fleet: Fleet, point: Parameters) -> Outcome:
-    testbed = fleet.testbed
-    reason = missing_role(testbed, point["path"])
-    nodes = [] if reason else testbed.ends(point["path"], point.get("clients"))
-    if len(nodes) > 2:
-        point = point | {"clients": point.get("clients", len(nodes) - 1)}
-    if nodes and point.get("clients", 1) >= len(nodes):
-        reason = f'testbed "{testbed.name}" has fewer than {point["clients"]} clients'
-    outcome = Outcome({k: v for k, v in point.items() if k != "signal_every"})
+def _read_counters(fleet: Fleet, member: Member) -> dict[str, counters.Counters]:
+    counted = [] if member.outcome.device in ("loopback", "model") else member.nodes
+    return {node.name: counters.read(fleet, node, member.point["transport"]) for node in counted}
+
+
+def _take_counters(fleet: Fleet, member: Member, before: dict[str, counters.Counters]) -> None:
+    outcome, after = member.outcome, _read_counters(fleet, member)
+    changes = {name: counters.changes(before[name], after[name]) for name in before}
+    if (doubts := counters.doubts(changes)) is not None:
+        outcome.suspect = bool(doubts)
+        outcome.notes += doubts
+    if any(changes.values()):
+        outcome.context["counters"] = changes
+
+
+def _attempt(fleet: Fleet, members: Sequence[Member]) -> None:
+    for member in members:
+        admission.require_reachable(fleet, member)
+    if len(set(map(_is_emulated, members))) > 1:
+        raise Skip("emulated and real transports cannot be mixed: their clocks differ")
+    card = fleet.testbed.card if _is_emulated(members[0]) else None
+    slowdown = card.slowdown if card else 1
+
+    keys = admission.fitting_links(fleet, members)
+    first = zip(members, _placed(fleet, members, [True] * len(members)), strict=True)
+    pinned = [cpus for member, its in first for cpus in _cpus_by_link(its, member.point["threads"])]
+    links = _by_member(members, fleet.links(keys, pinned))
+    polled = []
+    for member, its in zip(members, links, strict=True):
+        _describe_links(fleet, member, its)
+        polled.append(member.point["op"] == "send" or its[0].capabilities[1]["target_must_poll"])
+    placements = _placed(fleet, members, polled)
+    parts = [
+        list(_parts(fleet, member, its, placement, slowdown))
+        for member, its, placement in zip(members, links, placements, strict=True)
+    ]
+
+    before = [_read_counters(fleet, member) for member in members]
+    results = _by_member(members, exchange([part for its in parts for part in its], slowdown))
+    lagged = bool(card) and fleet.card_left_a_thread_behind()
+    for number, member in enumerate(members):
+        outcome = member.outcome
+        _take_figures(member, parts[number], results[number], placements[number])
+        _take_counters(fleet, member, before[number])
+        outcome.metrics |= ceilings(fleet, member.point["transport"], outcome.device, member.nodes)
+        if lagged:
+            outcome.oversubscribed = True
+            outcome.notes.append("The card went on without a thread that this machine did not run.")
+        if outcome.metrics.get("lost_ops"):
+            outcome.suspect = True
+            # What was given up for lost could still arrive, in the next point.
+            for key in _by_member(members, keys)[number]:
+                fleet.close_link(key)
+
+
+def run_together(fleet: Fleet, points: Sequence[Parameters]) -> list[Outcome]:
+    """If one is skipped or fails, all are or do."""
+    members = [admission.member_for(fleet.testbed, point) for point in points]
+    outcomes = [member.outcome for member in members]
     try:
-        if reason := reason or contradiction(point):
-            raise _Skip(reason)
-        _attempt(fleet, point, nodes, outcome)
-    except _Skip as skip:
-        outcome.status, outcome.reason = "skipped", str(skip)
+        _attempt(fleet, members)
+    except Skip as skip:
+        return [Outcome(each.parameters, "skipped", str(skip), each.device) for each in outcomes]
     except NodeError as error:
-        outcome = Outcome(outcome.parameters, "failed", str(error), outcome.device)
-        outcome.context["phase"] = error.phase
         if error.phase != "starting":
-            fleet.discard(node.name for node in nodes)
-    return outcome
+            fleet.discard({node.name for member in members for node in member.nodes})
+        return [
+            Outcome(o.parameters, "failed", str(error), o.device, context={"phase": error.phase})
+            for o in outcomes
+        ]
+    return outcomes
+
+
+def run_transfer(fleet: Fleet, point: Parameters) -> Outcome:
+    return run_together(fleet, [point])[0]

@@ -15,6 +15,8 @@ std::unique_ptr<Endpoint> open_rdma(const EndpointOptions& options);
 std::unique_ptr<Endpoint> open_rdma_ud(const EndpointOptions& options);
 std::unique_ptr<Endpoint> open_doca_dma(const EndpointOptions& options);
 std::unique_ptr<Endpoint> open_dpdk_eth(const EndpointOptions& options);
+std::unique_ptr<Endpoint> open_emu_rdma(const EndpointOptions& options);
+std::unique_ptr<Endpoint> open_emu_dma(const EndpointOptions& options);
 
 std::string doca_release();
 std::string dpdk_release();

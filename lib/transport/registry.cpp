@@ -25,6 +25,10 @@ constexpr std::array kBackends{
 #ifdef OFFPATH_HAS_DPDK
     Backend{"dpdk-eth", open_dpdk_eth, dpdk_release},
 #endif
+#ifdef OFFPATH_HAS_EMU
+    Backend{"emu-rdma", open_emu_rdma},
+    Backend{"emu-dma", open_emu_dma},
+#endif
 };
 
 }  // namespace

@@ -37,7 +37,7 @@ add_test_code(conformance
 
 add_test_program(unit-tests
   containers_test.cpp doca_rules_test.cpp impaired_test.cpp injected_faults_test.cpp load_test.cpp
-  ports_test.cpp sealed_ring_test.cpp tcp_peer_test.cpp verbs_rules_test.cpp
+  model_test.cpp ports_test.cpp sealed_ring_test.cpp tcp_peer_test.cpp verbs_rules_test.cpp
   WITH verbs_double set_ups GTest::gtest_main)
 add_test_program(threaded-tests link_test.cpp rendezvous_test.cpp ring_test.cpp
   WITH verbs_double set_ups GTest::gtest_main)
@@ -50,7 +50,7 @@ if(OFFPATH_VERBS_LIBRARY)
 endif()
 add_test_program(conformance-on-doubles WITH conformance set_ups verbs_double)
 set(set_ups shm tcp rdma:roce rdma:infiniband rdma-ud:roce rdma-ud:infiniband
-  doca-dma doca-dma:rings-from-soc doca-dma:rings-from-host)
+  doca-dma doca-dma:rings-from-soc doca-dma:rings-from-host emu-rdma emu-dma emu-dma:rings)
 if(OFFPATH_DPDK_FLAGS)
   set_property(SOURCE ../doubles/flow_steering.cpp PROPERTY COMPILE_OPTIONS ${OFFPATH_DPDK_FLAGS})
   add_test_program(conformance-steered ../doubles/flow_steering.cpp WITH conformance set_ups)

@@ -68,7 +68,8 @@ Point point_of(OpCode op, Mode mode) {
 constexpr std::array kOps{OpCode::read, OpCode::write, OpCode::send, OpCode::cas, OpCode::faa};
 
 TEST(Link, RunsEveryOpInEveryModeOnOneSetOfConnections) {
-  for (const char* transport : {"shm", "tcp", "rdma:roce", "rdma-ud:infiniband", "doca-dma"}) {
+  for (const char* transport :
+       {"shm", "tcp", "rdma:roce", "rdma-ud:infiniband", "doca-dma", "emu-rdma", "emu-dma"}) {
     LinkPair link(transport);
     std::uint64_t seed = 0;
     for (const OpCode op : kOps) {
@@ -101,18 +102,33 @@ TEST(Link, AWindowOutlastsSeveralQueuesAndAllThreadsRunThroughIt) {
        LinkPair("shm", Impairment{.ops_per_s = 4000}).measure(point, point)) {
     EXPECT_GE(each.ops, 4 * 2 * point.depth);
   }
-  Team team(2, 0);
+  Team team(2, false);
+  Team::Member first(team);
+  Team::Member second(team);
   Measurement result;
-  Window window(point, 1, team, result);
-  team.arrive();
-  EXPECT_TRUE(window.advance(10 * kSecond, 10) && !window.is_open());
-  team.arrive();
-  EXPECT_TRUE(window.advance(11 * kSecond, 20) && window.is_open());
-  EXPECT_TRUE(window.advance(12 * kSecond, 50) && !window.is_open());
-  team.finish();
-  EXPECT_FALSE(window.advance(13 * kSecond, 90));
+  Window window(point, 1, {}, first, result);
+  const Nanos start = now();
+  EXPECT_TRUE(window.advance(start + 10 * kSecond, 10) && !window.is_open());
+  EXPECT_TRUE(second.may_measure());
+  EXPECT_TRUE(window.advance(start + 11 * kSecond, 20) && window.is_open());
+  EXPECT_TRUE(window.advance(start + 12 * kSecond, 50) && !window.is_open());
+  EXPECT_TRUE(second.may_stop());
+  EXPECT_FALSE(window.advance(start + 13 * kSecond, 90));
   EXPECT_EQ(result.ops, 30);
   EXPECT_EQ(result.window, kSecond);
+}
+
+TEST(Link, AHeldTeamMeasuresAndStopsOnlyWhenTold) {
+  Team team(1, true);
+  Team::Member member(team);
+  EXPECT_FALSE(member.may_measure());
+  team.await_warm();
+  team.open();
+  EXPECT_TRUE(member.may_measure());
+  EXPECT_FALSE(member.may_stop());
+  team.await_measured();
+  team.release();
+  EXPECT_TRUE(member.may_stop());
 }
 
 TEST(Link, FailsAPointWhoseBytesAreNotTheExpectedOnes) {

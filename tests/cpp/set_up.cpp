@@ -3,6 +3,8 @@
 #include "channel/ring_sends.h"
 #include "doubles/doca/functions.h"
 #include "doubles/verbs/cards.h"
+#include "plain_card.h"
+#include "transport/emu/card.h"
 
 /// For the programs that have the real libibverbs.
 [[gnu::weak]] void offpath::doubles::set_cards(const std::vector<Card>& /*cards*/) {
@@ -49,6 +51,11 @@ SetUp set_up(const std::string& name) {
     made.rings = name != made.transport;
     made.notices_vanished_peer = !name.ends_with("from-host");
     if (name.ends_with("from-host")) std::swap(made.near, made.far);
+  } else if (made.transport.starts_with("emu-")) {
+    static const emu::Card card(plain_card());
+    made.near.device = "soc@" + card.locator();
+    made.far.device = "host@" + card.locator();
+    made.rings = name != made.transport;
   } else if (made.transport == "dpdk-eth") {
     made.near.device = made.far.device = "net_ring0";
   }

@@ -7,7 +7,8 @@ import pytest
 
 from command import AGENT, OFFPATH, bench, offpath, rows_of, written
 from fake_nodes import bed, require, require_namespaces
-from offpath_bench.suite import expand, load_suite
+from offpath_bench.expansion import expand
+from offpath_bench.suite import load_suite
 
 
 def card(folder, settings=""):

@@ -6,7 +6,7 @@ import pytest
 
 from command import offpath, written
 from offpath.errors import InputError
-from offpath_bench import config_file, suite
+from offpath_bench import config_file, expansion, suite
 from offpath_bench import testbed as beds
 
 PAIR = "[nodes.client]\n[nodes.host]\n"
@@ -15,7 +15,9 @@ SWEEP = 'op = "read"\nmode = "latency"\nsize = 64\n'
 
 def points(tmp_path, text):
     loaded = suite.load_suite(str(written(tmp_path / "s.toml", text)))
-    return [each.parameters for each in suite.expand(loaded, ["client", "host"], lambda _: ["tcp"])]
+    return [
+        each.parameters for each in expansion.expand(loaded, ["client", "host"], lambda _: ["tcp"])
+    ]
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,7 @@ def test_a_directory_in_use_cannot_be_resumed(tmp_path):
         ("echo 'No route to host' >&2; exit 255", "status 255: No route to host"),
         ("exec sleep 600", "frozen or unreachable"),
         ("""echo '{"offpath_agent": "9.0", "protocol": 99}'; cat""", "protocol 99"),
-        ("""echo '{"offpath_agent": "0.1.0", "protocol": 2}'; cat""", "nonsense"),
+        ("""echo '{"offpath_agent": "0.1.0", "protocol": 3}'; cat""", "nonsense"),
     ],
 )
 def test_an_unreachable_node_fails_only_its_points_until_it_is_back(tmp_path, script, said):

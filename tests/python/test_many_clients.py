@@ -4,7 +4,6 @@ import pytest
 
 from command import bench, offpath, written
 from offpath import store
-from offpath_bench import figures
 
 NODES = "[[nodes.client]]\n[[nodes.client]]\n[nodes.host]\n"
 
@@ -18,7 +17,6 @@ def test_two_clients_give_one_result_with_both_their_rates(tmp_path):
     for one, two, three in (rows[:3], rows[3:]):
         assert (one["initiator"], two["initiator"]) == ("client-1", "client-1+client-2")
         assert float(two["ops_per_s"]) == pytest.approx(2 * float(one["ops_per_s"]), rel=0.25)
-        assert float(two["overlap"]) > 0.5
         assert "fewer than 3 clients" in three["reason"]
 
 
@@ -32,17 +30,6 @@ def test_their_histograms_merge_and_an_offered_rate_is_shared(tmp_path):
     assert sum(loaded.histogram.counts) + loaded.metrics["unserved_ops"] == 100
     assert backwards.target == "client-1" and "clients" not in backwards.parameters
     offpath("plot", tmp_path / "out", "--mode", "latency", "--path", "client-host")
-
-
-def test_clients_that_took_turns_are_not_added_up():
-    thread = {"ops": 100, "window_ns": 10**9, "cpu_ns": 1}
-    point = {"clients": 2, "mode": "throughput", "size_bytes": 1}
-
-    def rate(second_began_ns):
-        threads = [thread | {"began_ns": 0}, thread | {"began_ns": second_began_ns}]
-        return figures.metrics_of(point, {"threads": threads}, {"threads": []}, False)["ops_per_s"]
-
-    assert (rate(10**6), rate(10**9)) == (200, 100)
 
 
 def test_only_clients_may_be_several(tmp_path):

@@ -13,6 +13,7 @@ from offpath.results import Results
 from offpath_bench import measuring, terminal
 from offpath_bench.commands.options import Flags, OutOption, TestbedOption, flag_of
 from offpath_bench.commands.run import new_directory, raise_if_failed, resumable
+from offpath_bench.expansion import paths_in
 from offpath_bench.point_table import print_points
 from offpath_bench.request import inapplicable
 from offpath_bench.suite import DEFAULT_REPEAT, REQUIRED_KEYS, Suite, parse_suite
@@ -33,12 +34,32 @@ def _warn_of_unused(suite: Suite) -> None:
             _log.warning("%s is not used: %s", flag_of(PARAMETER_BY_COLUMN[column].key), reason)
 
 
+def _settings_in(typed: str) -> dict[str, str]:
+    pairs = [each.partition("=") for each in typed.replace(",", " ").split()]
+    if not pairs or not all(key and value for key, _, value in pairs):
+        raise InputError(f"--with takes settings such as 'path=client-soc op=write', not '{typed}'")
+    return {key.lower().replace("-", "_"): value for key, _, value in pairs}
+
+
 def bench(
     testbed: TestbedOption = "local",
     repeat: Annotated[
         str, typer.Option(metavar="N", help="Repetitions of each point, interleaved.")
     ] = str(DEFAULT_REPEAT),
     label: Annotated[str | None, typer.Option(metavar="TEXT", help="Kept with each point.")] = None,
+    beside: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--with",
+            metavar="'KEY=VALUE ...'",
+            help="Another point to run at the same time, as in 'path=client-soc op=write'. It "
+            "takes the rest from the other flags. Repeatable.",
+        ),
+    ] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="SHARES", help="With --with: also hold each point at these loads."),
+    ] = None,
     out: OutOption = None,
     **flags: list[str] | None,
 ) -> None:
@@ -49,11 +70,17 @@ def bench(
         if texts
     }
     content |= {"repeat": repeat} | ({"label": label} if label else {})
+    if beside:
+        shares = {"split": split.split(",")} if split else {}
+        content["mix"] = [{"point": [{}, *map(_settings_in, beside)], **shares}]
+    elif split:
+        raise InputError("--split divides the load between the points of a mix: add --with")
     suite, machines = parse_suite("bench", Flags(content, "")), load_testbed(testbed)
-    for path in suite.sweeps[0].axes.get("path", ()):
+    for path in sorted(paths_in(suite, machines.roles)):
         if problem := missing_role(machines, path):
             raise InputError(f"--path {path}: {problem}")
-    _warn_of_unused(suite)
+    if not beside:
+        _warn_of_unused(suite)
     directory = out or new_directory(f"{machines.name}-bench")
     with resumable(directory):
         measuring.measure(machines, suite, directory, "bench")

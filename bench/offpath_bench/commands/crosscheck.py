@@ -16,10 +16,11 @@ from offpath_bench import terminal
 from offpath_bench.commands.options import Flags, OutOption, TestbedOption
 from offpath_bench.commands.run import new_directory
 from offpath_bench.doctor.examination import quick_warnings
+from offpath_bench.expansion import expand
 from offpath_bench.fleet import Fleet, open_fleet
 from offpath_bench.measuring import machines_of
 from offpath_bench.request import Request
-from offpath_bench.suite import expand, parse_suite
+from offpath_bench.suite import parse_suite
 from offpath_bench.sweep import record_of
 from offpath_bench.testbed import load_testbed, missing_role
 from offpath_bench.transfer import run_transfer

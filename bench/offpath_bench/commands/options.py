@@ -7,7 +7,8 @@ import typer
 
 from offpath_bench.config_file import Table
 
-TestbedOption = Annotated[str, typer.Option(metavar="NAME|FILE", help="local, lab or a TOML file.")]
+TESTBEDS = "local, lab, bluefield2-emulated or a TOML file."
+TestbedOption = Annotated[str, typer.Option(metavar="NAME|FILE", help=TESTBEDS)]
 OutOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Default: a new folder in results/.")
 ]
@@ -21,4 +22,9 @@ class Flags(Table):
     """A suite's keys, given on the command line."""
 
     def where(self, key: str) -> str:
-        return flag_of(key)
+        return flag_of("with" if key == "point" else key)
+
+    def tables(self, key: str, most: int) -> list[Table]:
+        """A mix's first point is made of the plain flags, and each other of a `--with`."""
+        found = [each.content for each in super().tables(key, most)]
+        return [Table(c, "--with") if key == "point" and c else Flags(c, "") for c in found]

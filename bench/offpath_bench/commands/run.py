@@ -15,9 +15,10 @@ from offpath.errors import InputError, OffpathError
 from offpath.results import Results
 from offpath.text import printable
 from offpath_bench import measuring, terminal
-from offpath_bench.commands.options import OutOption
-from offpath_bench.suite import load_suite
-from offpath_bench.testbed import load_testbed
+from offpath_bench.commands.dry_run import print_dry_run
+from offpath_bench.commands.options import TESTBEDS, OutOption
+from offpath_bench.suite import Suite, load_suite
+from offpath_bench.testbed import Testbed, load_testbed
 
 RESULTS = Path("results")
 MAX_REASONS = 8
@@ -70,6 +71,15 @@ def _resume(directory: Path | None, suite_name: str | None, testbed_name: str | 
     return directory
 
 
+def _configs(suite: str | None, testbed: str | None, like: Path | None) -> tuple[Testbed, Suite]:
+    if like is None:
+        return load_testbed(testbed or "local"), load_suite(suite or "quick")
+    if suite:
+        raise InputError(f"--like takes the suite from {like}: leave out {suite}")
+    machines, points = measuring.stored_configs(like)
+    return load_testbed(testbed) if testbed else machines, points
+
+
 def _conclude(results: Results) -> None:
     from offpath_bench.commands.plan import print_plan
     from offpath_paths.plan import make_plan, write_plan
@@ -90,21 +100,33 @@ def run(
     ] = None,
     testbed: Annotated[
         str | None,
-        typer.Option(metavar="NAME|FILE", help="local, lab or a TOML file. Default: local."),
+        typer.Option(metavar="NAME|FILE", help=f"{TESTBEDS} Default: local."),
     ] = None,
     out: OutOption = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Complete the run in --out, or else the latest.")
+    ] = False,
+    like: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Repeat that run: its suite, and its testbed by default."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only print the points and the time that they need.")
     ] = False,
     no_report: Annotated[
         bool, typer.Option("--no-report", help="Only measure: no plan, figures or report.")
     ] = False,
 ) -> None:
     """Measure a suite, then write a plan, figures and a report."""
+    if resume and (like or dry_run):
+        raise InputError("--resume completes a run, and does not go with --like or --dry-run")
     if resume:
         directory = _resume(out, suite, testbed)
     else:
-        points, machines = load_suite(suite or "quick"), load_testbed(testbed or "local")
+        machines, points = _configs(suite, testbed, like)
+        if dry_run:
+            print_dry_run(machines, points)
+            return
         directory = out or new_directory(f"{machines.name}-{points.name}")
         with resumable(directory):
             measuring.measure(machines, points, directory, "run")

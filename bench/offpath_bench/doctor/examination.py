@@ -9,9 +9,9 @@ from offpath_bench.doctor.check import Check
 from offpath_bench.doctor.machine_checks import check_machine
 from offpath_bench.doctor.path_checks import compare_ends, try_transports
 from offpath_bench.doctor.port_checks import check_port, check_queue_pairs
+from offpath_bench.expansion import default_paths
 from offpath_bench.fleet import Fleet
 from offpath_bench.launcher import NodeError
-from offpath_bench.suite import default_paths
 from offpath_bench.testbed import Node
 
 

@@ -125,8 +125,8 @@ def try_transports(fleet: Fleet, path: str) -> Iterator[Check]:
     """Those that a run would use."""
     testbed = fleet.testbed
     ends = [(node, fleet.greetings[node.name]) for node in testbed.ends(path)[-2:]]
-    transports = testbed.transports or reach.default_transports(ends)
-    obstacles = {transport: reach.obstacle(transport, ends) for transport in transports}
+    transports = testbed.transports or reach.default_transports(testbed, ends)
+    obstacles = {transport: reach.obstacle(testbed, transport, ends) for transport in transports}
     for transport, reason in obstacles.items():
         yield (
             Check(transport, "note", f"skipped: {reason}")

@@ -81,7 +81,8 @@ PARAMETERS = (
         "transport",
         "transport",
         words.parse_transport,
-        "shm, tcp, rdma, rdma-ud, doca-dma or dpdk-eth.",
+        "shm, tcp, rdma, rdma-ud, doca-dma, dpdk-eth, emu-rdma or emu-dma. With several joined "
+        "by a bar, the first that the path has.",
     ),
     _word("op", "op", words.OPS, "read, write, send, cas or faa."),
     _word(
@@ -97,8 +98,20 @@ PARAMETERS = (
         MAX_SIZE,
         "Size of the answer to a send. Default: as the request, and none in throughput mode.",
     ),
+    _size(
+        "segment",
+        1,
+        MAX_SIZE,
+        "A larger read or write goes in pieces of this size, which must divide it. Depth and "
+        "batch then count pieces. Not in latency mode.",
+    ),
     _count("clients", 255, "How many of the testbed's clients take part. Default: all."),
-    _count("threads", 256, "Threads at each initiator, each with one at the target. Default: 1."),
+    _count(
+        "threads",
+        256,
+        "Threads at each initiator, each with one at the target. auto: up to 8, as far as each "
+        "poller has a core. Default: 1.",
+    ),
     _count("queue_pairs", 256, "Connections per thread, used in turn. Default: 1."),
     _count(
         "depth",
@@ -168,12 +181,13 @@ METRICS = {
     "samples": "Latencies in the histogram.",
     "ops": "Ops completed in the measured window.",
     "window_ns": "Length of the measured window.",
-    "overlap": "With several clients: the share of their windows' span in which all measured.",
     "lost_ops": "Ops that a lossy transport dropped, warm-up included.",
     "unserved_ops": "Load mode: ops that were due but never started.",
     "initiator_cpu_ns": "CPU time of the initiator's threads in the window, polling included.",
     "target_cpu_ns": "The target threads' busy share while serving, times the window. 0 if "
     "the target needs no thread.",
+    "link_bytes_per_s": "The speed of the path's network link, where it has one that is known.",
+    "pcie_bytes_per_s": "The same for its narrowest PCIe link, before packet headers.",
 }
 
 #: What else a row says about its point.

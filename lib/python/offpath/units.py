@@ -99,6 +99,11 @@ def format_duration(ns: float) -> str:
     return _three_digits(ns, ((1, "ns"), (1e3, "us"), (1e6, "ms"), (1e9, "s")))
 
 
+def format_span(ns: float) -> str:
+    """A time that someone will wait for."""
+    return f"{ns / 60e9:.0f} min" if ns >= 120e9 else f"{ns / 1e9:.0f} s"
+
+
 def format_rate(per_s: float) -> str:
     return _three_digits(per_s, ((1, "/s"), (1e3, "k/s"), (1e6, "M/s"), (1e9, "G/s")))
 

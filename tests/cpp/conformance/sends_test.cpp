@@ -142,7 +142,7 @@ TEST_F(Conformance, AnInvalidOpLeavesTheConnectionUnharmed) {
 
 #ifdef __SANITIZE_ADDRESS__
 TEST_F(Conformance, TheDataPathDoesNotAllocate) {
-  static std::size_t allocations = 0;
+  static thread_local std::size_t allocations = 0;
   ASSERT_NE(__sanitizer_install_malloc_and_free_hooks(
                 [](const volatile void*, std::size_t) {
                   allocations += doubles::Call::under_way() ? 0 : 1;
