@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 
+from offpath.provenance import is_stand_in
 from offpath.words import EMULATED_TRANSPORTS
 from offpath_bench.agent import Message
 from offpath_bench.figures import Metrics
 from offpath_bench.fleet import Fleet
 from offpath_bench.placement import data_path_nic
 from offpath_bench.testbed import Node
-
-_WITHOUT_A_LINK = ("loopback", "nic-loopback", "virtual", "rxe")
 
 
 def _link(nic: Message) -> float | None:
@@ -40,7 +39,7 @@ def ceilings(fleet: Fleet, transport: str, device: str, nodes: Sequence[Node]) -
 
     if (card := fleet.testbed.card) and transport in EMULATED_TRANSPORTS:
         link, pcie = card.spec["link"]["rate"], card.spec["pcie"]["rate"]
-    elif device in _WITHOUT_A_LINK:
+    elif is_stand_in(device):
         return {}
     else:
         # What a SoC reports of its PCIe is the inside of the card.

@@ -16,6 +16,7 @@ from offpath_bench.commands import (
     crosscheck,
     deploy,
     doctor,
+    findings,
     imports,
     init,
     merge,
@@ -38,6 +39,7 @@ app.command()(terminal.interruptible()(crosscheck.crosscheck))
 app.command()(show.show)
 app.command()(merge.merge)
 app.add_typer(imports.app, name="import")
+app.command()(findings.findings)
 app.command()(plan.plan)
 app.command()(plot.plot)
 

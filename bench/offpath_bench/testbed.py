@@ -6,12 +6,14 @@ import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from offpath import units, words
+from offpath import store, units, words
 from offpath.columns import parse_count, parse_flag, parse_share
+from offpath.errors import InputError
 from offpath_bench.card_model import CardModel, card_of
-from offpath_bench.config_file import Table, read_config, within
+from offpath_bench.config_file import Table, builtin_names, read_config, within
 
 MAX_CPU = 1023
 MAX_NODES = 256
@@ -217,6 +219,13 @@ def parse_known_transport(text: str) -> str:
 
 
 def load_testbed(name_or_file: str) -> Testbed:
+    """A results directory gives the testbed that it was measured on."""
+    directory = Path(name_or_file)
+    if name_or_file not in builtin_names("testbeds") and directory.is_dir():
+        run = store.read_run(directory)
+        if run.testbed is None:
+            raise InputError(f'{directory} was made by "offpath {run.origin}", and has no testbed')
+        return parse_testbed("", Table(run.testbed, str(directory / store.RUN_FILE)))
     return parse_testbed(*read_config(name_or_file, "testbeds"))
 
 

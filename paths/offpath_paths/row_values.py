@@ -24,6 +24,10 @@ def latency_column(row: Row) -> str | None:
     return next((column for column in ("p50_ns", "mean_ns") if positive(row, column)), None)
 
 
+def latency_ns(row: Row) -> float | None:
+    return positive(row, latency_column(row) or "")
+
+
 def bytes_per_s(row: Row) -> float | None:
     ops, size = positive(row, "ops_per_s"), positive(row, "size_bytes")
     return positive(row, "bytes_per_s") or (ops * size if ops and size else None)

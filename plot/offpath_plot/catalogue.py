@@ -12,9 +12,9 @@ from offpath.results import Results, Row
 from offpath_paths import row_values
 from offpath_paths.contests import reading_order
 from offpath_paths.row_values import positive
+from offpath_paths.sweeps import find_sweeps
 from offpath_plot import legends
 from offpath_plot.chart import Chart, Quantity, Sample, Series
-from offpath_plot.sweeps import find_sweeps
 from offpath_plot.wording import one_line, phrase
 
 MAX_FIGURES_PER_KIND = 8

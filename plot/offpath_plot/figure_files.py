@@ -10,9 +10,9 @@ from pathlib import Path
 from offpath.text import write_csv
 from offpath_paths.atomic_file import replace_file
 from offpath_paths.row_values import latency_column
+from offpath_paths.sweeps import IDENTITY
 from offpath_plot import drawing
 from offpath_plot.chart import Chart
-from offpath_plot.sweeps import IDENTITY
 from offpath_plot.wording import one_line
 
 FOLDER = "figures"

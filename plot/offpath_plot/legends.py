@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from offpath.results import Row
 from offpath_paths import row_values
-from offpath_plot.sweeps import IDENTITY
+from offpath_paths.sweeps import IDENTITY
 from offpath_plot.wording import one_line, phrase, show_value
 
 Line = Sequence[Row]

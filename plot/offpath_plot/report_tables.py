@@ -10,7 +10,7 @@ from offpath.results import Row
 from offpath_paths import plan_summary, row_values
 from offpath_paths.plan_format import Advice, Evidence, Measurement, Plan
 from offpath_paths.reasons import listed
-from offpath_plot.sweeps import IDENTITY
+from offpath_paths.sweeps import IDENTITY
 from offpath_plot.wording import one_line, phrase, show_value
 
 MAX_JOBS = 60

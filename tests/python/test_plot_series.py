@@ -6,9 +6,9 @@ import random
 import pytest
 
 from offpath.errors import InputError
+from offpath_paths.sweeps import find_sweeps
 from offpath_plot import catalogue, filters, style
 from offpath_plot.legends import Renamer
-from offpath_plot.sweeps import find_sweeps
 from synthetic import SIZES, histogram_around, point, quick_suite, write_results
 
 

@@ -1,5 +1,6 @@
 """Options that several subcommands share."""
 
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -7,11 +8,19 @@ import typer
 
 from offpath_bench.config_file import Table
 
-TESTBEDS = "local, lab, bluefield2-emulated or a TOML file."
+TESTBEDS = "local, lab, bluefield2-emulated, a TOML file, or results to take it from."
 TestbedOption = Annotated[str, typer.Option(metavar="NAME|FILE", help=TESTBEDS)]
 OutOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Default: a new folder in results/.")
 ]
+
+
+class Layout(str, Enum):
+    table = "table"
+    json = "json"
+
+
+LayoutOption = Annotated[Layout, typer.Option("--format", case_sensitive=False)]
 
 
 def flag_of(key: str | None) -> str:

@@ -16,9 +16,11 @@ from offpath.results import Results
 from offpath.text import printable
 from offpath_bench import measuring, terminal
 from offpath_bench.commands.dry_run import print_dry_run
+from offpath_bench.commands.findings import print_advice
 from offpath_bench.commands.options import TESTBEDS, OutOption
 from offpath_bench.suite import Suite, load_suite
 from offpath_bench.testbed import Testbed, load_testbed
+from offpath_paths.findings.conclusions import conclude
 
 RESULTS = Path("results")
 MAX_REASONS = 8
@@ -88,6 +90,7 @@ def _conclude(results: Results) -> None:
     if any(row["status"] == "ok" for row in results.rows):
         plan = make_plan(results)
         write_plan(plan, results.directory / "plan.json")
+        print_advice(conclude(results))
         print_plan(plan)
         print(printable(f"\nPlan:    {results.directory / 'plan.json'}"), flush=True)
     terminal.tell("Drawing the figures.")
@@ -117,7 +120,7 @@ def run(
         bool, typer.Option("--no-report", help="Only measure: no plan, figures or report.")
     ] = False,
 ) -> None:
-    """Measure a suite, then write a plan, figures and a report."""
+    """Measure a suite, then state the findings and write a plan, figures and a report."""
     if resume and (like or dry_run):
         raise InputError("--resume completes a run, and does not go with --like or --dry-run")
     if resume:

@@ -17,6 +17,11 @@ def is_smartnic(source: str, device: str) -> bool:
     return source != "emulated" and device.startswith("bluefield")
 
 
+def is_stand_in(device: str) -> bool:
+    """Whether it is known to have none of a card's parts, not even modelled ones."""
+    return device in ("loopback", "nic-loopback", "virtual", "rxe")
+
+
 def notice(origins: Iterable[tuple[str, str]]) -> str:
     """The sentence that goes with figures from these (source, device) pairs."""
     pairs = sorted(set(origins))

@@ -13,6 +13,8 @@ IDENTITY = (
     *PARAMETER_BY_COLUMN,
     *("mix", "label", "source", "device", "testbed", "initiator", "target", "settings"),
 )
+#: What changes along with a parameter, unless it is given.
+FOLLOWERS = {"batch": ("signal_every",), "depth": ("signal_every",), "clients": ("initiator",)}
 _SPANS = ("duration_ns", "warmup_ns")
 #: Defaults keep their small-op values up to these sizes.
 _FULL_DEPTH_BYTES = 64 * 2**10

@@ -1,0 +1,1 @@
+"""Draws conclusions from results. It knows nothing of what produced them."""

@@ -1,0 +1,192 @@
+"""`interference` and `synergy`: paths that do worse, or better, together."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from offpath_paths import row_values
+from offpath_paths.findings import phrases
+from offpath_paths.findings.finding import Finding, Kind, finding_on
+from offpath_paths.findings.frontiers import Frontier, Share, Split
+from offpath_paths.findings.reproduction import command_for_mix
+from offpath_paths.findings.study import SURE, Study, merit
+
+#: Shares that add up to 1 are what taking turns would give.
+_WORSE_THAN_TURNS = 0.9
+_BETTER_THAN_TURNS = 1.05
+#: A network path's share beside traffic inside the card: too low, or too low for so small a total.
+_CRIPPLED, _HARMED, _WORTH_THE_HARM = 0.6, 0.75, 1.3
+_UNHARMED = 0.9
+_SLOWED = 1 / 1.5
+
+
+def _total(split: Split) -> float:
+    return sum(share.value for share in split)
+
+
+def _margin(split: Split) -> float:
+    return SURE * math.hypot(*(share.value * share.error for share in split))
+
+
+def _is_below(share: Share, limit: float) -> bool:
+    return share.value <= min(limit, math.exp(-SURE * share.error))
+
+
+def _wants_more(share: Share) -> bool:
+    offered = row_values.positive(share.row, "rate_per_s") or 0
+    return share.row["mode"] == "throughput" or merit(share.row) < _UNHARMED * offered
+
+
+def _is_inside(share: Share) -> bool:
+    initiator, target = str(share.row["path"]).replace("soc", "host").split("-")
+    return initiator == target
+
+
+def _others(split: Split, place: int) -> Split:
+    return split[:place] + split[place + 1 :]
+
+
+def _names(shares: Sequence[Share]) -> str:
+    return " and ".join(phrases.subject(share.row) for share in shares)
+
+
+def _told(split: Split) -> str:
+    each = (
+        f"{phrases.subject(s.row)} has {phrases.figure(s.row)} ({phrases.figure(s.alone)} alone)"
+        for s in split
+    )
+    return f"Together, {' and '.join(each)}."
+
+
+def _finding(
+    study: Study, kind: Kind, split: Split, place: int, effect: float, advice: str
+) -> Finding:
+    evidence = _told((split[place], *_others(split, place)))
+    if not any(share.is_probe for share in split):
+        evidence += f" Their shares add up to {_total(split):.0%}."
+    return finding_on(
+        split[place].alone,
+        kind,
+        effect,
+        [share.row for share in split],
+        against=_names(_others(split, place)),
+        evidence=evidence,
+        advice=advice,
+        reproduce=command_for_mix([share.alone for share in split], study.testbed),
+    )
+
+
+def _budget(frontier: Frontier, place: int, least: float) -> str:
+    """The others' rates up to which that member keeps this share, between the measured splits."""
+    usable = (s for s in frontier.splits if s[place].is_probe or _wants_more(s[place]))
+    spots = sorted((_total(_others(s, place)) / (len(s) - 1), s[place].value) for s in usable)
+    allowed = next(
+        x0 + (x1 - x0) * (y0 - least) / (y0 - y1)
+        for (x0, y0), (x1, y1) in pairwise([(0.0, 1.0), *spots])
+        if y1 <= least
+    )
+    return " and ".join(
+        f"{phrases.subject(s.row)} under {phrases.rate(allowed * merit(s.alone), s.alone)}"
+        for s in _others(frontier.splits[0], place)
+    )
+
+
+def _escape(frontier: Frontier, place: int, worst: Share, rivals: Sequence[Frontier]) -> str:
+    """Names another transport for the same traffic, if that spares the member."""
+
+    def traffic(of: Frontier) -> list[tuple[object, ...]]:
+        return [(row["path"], row["op"], row["size_bytes"], row["mode"]) for row in of.alone]
+
+    for rival in rivals:
+        if traffic(rival) == traffic(frontier) and rival.alone[place] is worst.alone:
+            kept = [s[place].value for s in rival.splits if s[place].row["mode"] != "load"]
+            if kept and min(kept) >= _UNHARMED:
+                by = " and ".join(str(s.row["transport"]) for s in _others(rival.splits[0], place))
+                return f" Or use {by} for it, which leaves {min(min(kept), 1):.0%} at any rate."
+    return ""
+
+
+def _slowed_probe(study: Study, frontier: Frontier, place: int) -> Finding | None:
+    timed = [split for split in frontier.splits if split[place].value]
+    slowed = [split for split in timed if _is_below(split[place], _SLOWED)]
+    if not slowed:
+        return None
+    split = min(slowed, key=lambda each: each[place].value)
+    factor = 1 / split[place].value
+    advice = (
+        f"Keep {_budget(Frontier(timed, None), place, _SLOWED)}, and the latency on "
+        f"{split[place].row['path']} rises by 50% at most instead of {phrases.change(factor)}."
+    )
+    return _finding(study, "interference", split, place, factor - 1, advice)
+
+
+def _harm(study: Study, frontier: Frontier, rivals: Sequence[Frontier]) -> Finding | None:
+    harmed = [
+        (share.value, number, place)
+        for number, split in enumerate(frontier.splits)
+        for place, share in enumerate(split)
+        if _wants_more(share)
+        and not _is_inside(share)
+        and any(map(_is_inside, split))
+        and _is_below(share, _HARMED if _total(split) < _WORTH_THE_HARM else _CRIPPLED)
+    ]
+    if not harmed:
+        return None
+    # Where all ran flat out says most: it is what happens if nobody takes care.
+    free = [h for h in harmed if all(s.row["mode"] == "throughput" for s in frontier.splits[h[1]])]
+    kept, number, place = min(free or harmed)
+    split = frontier.splits[number]
+    advice = (
+        f"Keep {_budget(frontier, place, _UNHARMED)}, and {split[place].row['path']} keeps "
+        f"{_UNHARMED:.0%} of its peak instead of {kept:.0%}."
+        f"{_escape(frontier, place, split[place], rivals)}"
+    )
+    return _finding(study, "interference", split, place, kept - 1, advice)
+
+
+def _waste(study: Study, frontier: Frontier) -> Finding | None:
+    wasteful = [
+        split
+        for split in frontier.splits
+        if any(map(_wants_more, split))
+        and _total(split) <= min(_WORSE_THAN_TURNS, 1 - _margin(split))
+    ]
+    if not wasteful:
+        return None
+    split = min(wasteful, key=_total)
+    gain = phrases.change(1 / max(_total(split), 0.001))
+    advice = f"Let {_names(split)} take turns instead of running together: {gain}."
+    return _finding(study, "interference", split, 0, _total(split) - 1, advice)
+
+
+def _synergy(study: Study, frontier: Frontier) -> Finding | None:
+    def over_best_alone(split: Split) -> float:
+        """In ops if they are of one size, else in shares."""
+        if len({share.row["size_bytes"] for share in split}) > 1:
+            return _total(split)
+        return sum(merit(s.row) for s in split) / max(merit(s.alone) for s in split)
+
+    gainful = [
+        split
+        for split in frontier.splits
+        if _total(split) >= max(_BETTER_THAN_TURNS, 1 + _margin(split))
+        and over_best_alone(split) > 1
+    ]
+    if not gainful:
+        return None
+    split = max(gainful, key=over_best_alone)
+    ratio = over_best_alone(split)
+    advice = f"Use {_names(split)} together: {phrases.change(ratio)} over the best of them alone."
+    return _finding(study, "synergy", split, 0, ratio - 1, advice)
+
+
+def judge_mixes(study: Study, frontiers: Sequence[Frontier]) -> Iterator[Finding]:
+    trusted = [frontier for frontier in frontiers if frontier.doubt is None]
+    for frontier in trusted:
+        probes = [place for place, share in enumerate(frontier.splits[0]) if share.is_probe]
+        if probes:
+            yield from filter(None, (_slowed_probe(study, frontier, place) for place in probes))
+        elif found := (
+            _harm(study, frontier, trusted) or _waste(study, frontier) or _synergy(study, frontier)
+        ):
+            yield found
