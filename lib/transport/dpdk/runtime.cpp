@@ -84,9 +84,13 @@ std::optional<std::uint16_t> find_port(const std::string& device) {
 
 }  // namespace
 
-std::uint16_t probe_port(const std::string& device) {
+void start_runtime() {
   static const int failure = std::async(std::launch::async, start_environment).get();
   if (failure != 0) fail("cannot start DPDK: {}", rte_strerror(failure));
+}
+
+std::uint16_t probe_port(const std::string& device) {
+  start_runtime();
   std::optional<std::uint16_t> port = find_port(device);
   const int result = port ? 0 : rte_dev_probe(device.c_str());
   if (!port) port = find_port(device);

@@ -8,8 +8,11 @@
 
 namespace offpath::dpdk {
 
-/// Starts the environment if need be, and returns the port of a device named as for DPDK's `-a` or
-/// `--vdev`. The environment of a program that has started DPDK itself is used as it is.
+/// Starts the environment if need be, with no device. That of a program that has started DPDK
+/// itself is used as it is. Throws `Error`.
+void start_runtime();
+
+/// The same, then returns the port of a device named as for DPDK's `-a` or `--vdev`.
 std::uint16_t probe_port(const std::string& device);
 
 void register_thread() noexcept;

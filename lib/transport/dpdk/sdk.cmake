@@ -23,3 +23,7 @@ set(dpdk_libraries ${OFFPATH_DPDK_LINK_LIBRARIES})
 list(FILTER dpdk_libraries INCLUDE REGEX "rte_(ethdev|mbuf|mempool|ring|eal|log)\\.")
 target_link_libraries(offpath PRIVATE ${dpdk_libraries})
 list(APPEND pkg_config_libraries ${dpdk_libraries})
+
+set(accel_libraries ${OFFPATH_DPDK_LINK_LIBRARIES})
+list(FILTER accel_libraries INCLUDE REGEX "rte_(cryptodev|compressdev)\\.")
+set(OFFPATH_DPDK_ACCEL_LIBRARIES ${accel_libraries} ${dpdk_libraries} PARENT_SCOPE)
