@@ -5,6 +5,7 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(offpath VERSION ${version} LANGUAGES CXX)
 
 option(OFFPATH_TESTS "Build the C++ tests" OFF)
+option(OFFPATH_COMPUTE "Offer lib/packet, lib/accel and offpath-micro; the tests imply it" OFF)
 option(OFFPATH_WERROR "Treat warnings as errors" OFF)
 set(OFFPATH_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -37,6 +38,24 @@ find_path(OFFPATH_VERBS_HEADERS infiniband/verbs.h)
 
 add_subdirectory(lib)
 add_subdirectory(bench/agent)
+
+function(leave_out part packages)
+  set(text "Left out: ${part}. On Debian and Ubuntu: apt-get install ${packages}")
+  if(DEFINED ENV{CI})
+    message(FATAL_ERROR "${text}\nIn CI nothing may be left out.")
+  endif()
+  message(WARNING "${text}")
+endfunction()
+
+if(OFFPATH_COMPUTE OR OFFPATH_TESTS)
+  add_subdirectory(lib/packet)
+  # A cross build would find this machine's libraries.
+  if(NOT CMAKE_CROSSCOMPILING)
+    add_subdirectory(lib/accel)
+  endif()
+endif()
+add_subdirectory(bench/micro)
+
 if(OFFPATH_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)

@@ -10,7 +10,7 @@ CPP_FILES = $(shell find lib bench tests examples -name '*.h' -o -name '*.cpp')
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help run build test test-core test-arm64 lint format lab plots peers clean
-.PHONY: packages agent cpp-tests
+.PHONY: packages agent micro cpp-tests
 
 help:
 	@echo 'make run        set up, measure this machine (or TESTBED=file), write a plan and a report'
@@ -22,11 +22,17 @@ help:
 	@echo 'make peers      compare with UCX, sockperf, iperf3, perftest and testpmd'
 	@echo 'LIST=1          only print the system packages that a target would install'
 
-run build: PACKAGES := python core
-test-core: PACKAGES := python core test
-test: PACKAGES := python core test dpdk arm64 lab
-test-arm64: PACKAGES := core test arm64
-lint format: PACKAGES := python core test dpdk lint
+# Only a suite with compute or accel tables needs offpath-micro and its libraries.
+MICRO := $(if $(SUITE),$(shell grep -qsE '^\s*\[\[?\s*(compute|accel)\s*\]' \
+  "configs/suites/$(SUITE).toml" "$(SUITE)" && echo micro))
+MICRO := $(if $(filter full full-short,$(SUITE)),micro,$(MICRO))
+
+run: PACKAGES := python core $(if $(MICRO),compute dpdk)
+build: PACKAGES := python core compute dpdk
+test-core: PACKAGES := python core test compute
+test: PACKAGES := python core test compute dpdk arm64 lab
+test-arm64: PACKAGES := core test compute arm64
+lint format: PACKAGES := python core test compute dpdk lint
 lab: PACKAGES := python core lab
 peers: PACKAGES := python core dpdk lab peers
 
@@ -38,13 +44,13 @@ plots: ;
 
 else
 
-run: packages agent
+run: packages agent $(MICRO)
 	@$(OFFPATH) run $(if $(SUITE),"$(SUITE)") $(if $(TESTBED),--testbed "$(TESTBED)") $(ARGS)
 
 lab: packages agent
 	@$(OFFPATH) run "$(or $(SUITE),smoke)" --testbed lab $(ARGS)
 
-build: packages agent
+build: packages agent micro
 
 plots: .venv/.core
 	@status=0; for run in results/*/run.json results/*/*/run.json; do \
@@ -53,10 +59,10 @@ plots: .venv/.core
 peers: packages agent
 	@PYTHONPATH=bench $(BIN)/python -m peers $(ARGS)
 
-test: packages agent .venv/.test cpp-tests test-arm64
+test: packages agent micro .venv/.test cpp-tests test-arm64
 	$(BIN)/pytest $(ARGS)
 
-test-core: packages agent .venv/.test cpp-tests
+test-core: packages agent micro .venv/.test cpp-tests
 	$(BIN)/pytest -m 'not lab and not packaging and not arm64' $(ARGS)
 
 test-arm64: packages
@@ -104,6 +110,11 @@ agent: .venv/.core
 	@$(call configure,core)
 	@cmake --build build/core >&2
 	@cmake --install build/core --component agent --prefix .venv >/dev/null
+
+micro: agent
+	@$(call configure,core,-DOFFPATH_COMPUTE=ON)
+	@cmake --build build/core --target micro >&2
+	@cmake --install build/core --component micro --prefix .venv >/dev/null
 
 run_ctest = ctest --test-dir build/$(1) --output-on-failure --no-tests=error -j 2 $(2)
 

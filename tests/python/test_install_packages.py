@@ -109,6 +109,21 @@ def test_lint_wants_the_headers_of_the_newest_gcc(system):
     assert system.run("--list", "lint").stdout.split() == ["libstdc++-12-dev"]
 
 
+@pytest.mark.parametrize(
+    ("offered", "listed"),
+    [
+        ("libbenchmark-dev|libvectorscan-dev|libhyperscan-dev", ["libvectorscan-dev"]),
+        ("libbenchmark-dev|libhyperscan-dev", ["libhyperscan-dev"]),
+        ("libbenchmark-dev", []),
+        ("nothing", ["libvectorscan-dev"]),
+    ],
+)
+def test_compute_takes_the_regex_library_that_the_release_has(system, offered, listed):
+    system.know("libisal-dev", "libssl-dev", "libxxhash-dev")
+    system.provide("apt-cache", f'case $2 in {offered}) echo "Package: $2" ;; *) exit 100 ;; esac')
+    assert system.run("--list", "compute").stdout.split() == ["libbenchmark-dev", *listed]
+
+
 def test_iperf3_is_told_not_to_start_before_it_is_installed(system):
     system.know("perftest", "ucx-utils", "sockperf")
     system.run("peers")

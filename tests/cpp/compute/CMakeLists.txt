@@ -1,0 +1,11 @@
+function(add_compute_test name library)
+  if(TARGET ${library})
+    add_executable(${name}-tests ${ARGN})
+    target_link_libraries(${name}-tests PRIVATE ${library} GTest::gtest_main GTest::gtest)
+    target_compile_options(${name}-tests PRIVATE -O0)
+    add_test(NAME ${name} COMMAND ${name}-tests)
+  endif()
+endfunction()
+
+add_compute_test(packet offpath_packet allocations.cpp packet_test.cpp)
+add_compute_test(accel offpath_accel accel_test.cpp)

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <cstddef>
+
+/// Calls of `new` so far. Linking this replaces the program's `new` and `delete`.
+std::size_t allocations() noexcept;
