@@ -12,6 +12,8 @@ from offpath_bench.launcher import NodeError
 from offpath_bench.testbed import Node
 
 PROGRAM = "offpath-agent"
+#: Runs compute and accel points. It is optional, and lies beside the agent.
+MICRO = "offpath-micro"
 
 
 def bundled_agent() -> Path | None:

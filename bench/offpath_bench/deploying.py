@@ -1,5 +1,6 @@
 """Puts a matching agent on a node: a copy of ours, one built there, or one cross-built here.
 
+offpath-micro goes beside it where it can.
 All that is needed travels through the launcher, so the node needs neither root nor a network.
 """
 
@@ -13,13 +14,14 @@ import shutil
 import tarfile
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
 from offpath.errors import OffpathError
-from offpath_bench.agent_location import PROGRAM, bundled_agent, deployed_path
+from offpath_bench.agent_location import MICRO, PROGRAM, bundled_agent, deployed_path
 from offpath_bench.launcher import NodeError, node_script, run_script, survey
+from offpath_bench.micro import program as micro
 from offpath_bench.testbed import Node
 
 _BUILD_TIMEOUT_S = 3600
@@ -39,6 +41,7 @@ class Deployment:
     path: str
     transports: list[str]
     remarks: list[str]
+    has_micro: bool = False
 
 
 def _own_agent() -> Path:
@@ -63,39 +66,42 @@ def _transports(printed: str) -> list[str]:
     return " ".join(_said(printed, "transports")).split()
 
 
-def _build_script(tools: Tools) -> str:
+def _build_script(tools: Tools, recipe: str = "build.sh") -> str:
     variables = {**tools, "version": version("offpath")}
     settings = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
-    return f"(\n{settings}{node_script('build.sh')})"
+    return f"(\n{settings}{node_script('compile.sh')}{node_script(recipe)})"
 
 
-def _install(node: Node, phase: str, content: Path, make: str = "") -> str:
-    """Unpacks a file or a folder's files there, runs `make`, and moves the agent into place.
+def _install(node: Node, phase: str, content: Path, make: str = "", program: str = PROGRAM) -> str:
+    """Unpacks a file or a folder's files there, runs `make`, and moves the program into place.
 
-    It replaces the old one only once it has been seen to run, and never a file that is no agent.
+    It replaces the old one only once it has been seen to run, and never any other file.
     """
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
-        archive.add(content, "." if content.is_dir() else PROGRAM)
+        archive.add(content, "." if content.is_dir() else program)
+    target, kind = deployed_path(node), "an agent"
+    if program != PROGRAM:
+        target, kind = f'"$(dirname {target})/{program}"', program
     script = f"""
 set -e
-agent={deployed_path(node)}
-if [ -s "$agent" ] && ! grep -qa 'usage: {PROGRAM}' "$agent"; then
-  echo "$agent is not an agent, so it is left alone" >&2; exit 1
+target={target}
+if [ -s "$target" ] && ! grep -qa 'usage: {program}' "$target"; then
+  echo "$target is not {kind}, so it is left alone" >&2; exit 1
 fi
-mkdir -p "$(dirname "$agent")"
-agent=$(cd "$(dirname "$agent")" && pwd)/$(basename "$agent")
-find "$agent".deploying.* -prune -mmin +{_ABANDONED_MINUTES} -exec rm -rf {{}} + 2>/dev/null || true
-work=$(mktemp -d "$agent.deploying.XXXXXX")
+mkdir -p "$(dirname "$target")"
+target=$(cd "$(dirname "$target")" && pwd)/$(basename "$target")
+find "$target".deploying.* -prune -mmin +{_ABANDONED_MINUTES} -exec rm -rf {{}} + 2>/dev/null || :
+work=$(mktemp -d "$target.deploying.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 trap 'exit 1' HUP INT TERM PIPE
 cd "$work"
 base64 -d <<'END-OF-ARCHIVE' | tar -xzmof -
 {base64.encodebytes(packed.getvalue()).decode()}END-OF-ARCHIVE
 {make}
-echo "path: $agent"
-LD_BIND_NOW=1 ./{PROGRAM} --version
-mv -f {PROGRAM} "$agent"
+echo "path: $target"
+LD_BIND_NOW=1 ./{program} --version
+mv -f {program} "$target"
 """
     return run_script(node, phase, script, _BUILD_TIMEOUT_S if make else _COPY_TIMEOUT_S)
 
@@ -115,11 +121,7 @@ def _cross_build(node: Node, tools: Tools, compiler: str) -> str:
         return _install(node, "installing the cross-built agent", folder / PROGRAM)
 
 
-def deploy_to(node: Node, timeout_s: float, build: bool, tell: Callable[[str], None]) -> Deployment:
-    """`build` rules out a copy."""
-    lines = survey(node, "tools.sh", 6 * timeout_s)
-    known = ("architecture", "compiler", "doca_libraries", "old_doca", *_SDKS.values())
-    tools = {name: " ".join(value) for name, *value in lines if name in known}
+def _deploy_agent(node: Node, tools: Tools, build: bool, tell: Callable[[str], None]) -> Deployment:
     architecture = tools.get("architecture", "")
     remarks = []
     if "old_doca" in tools:
@@ -152,3 +154,47 @@ def deploy_to(node: Node, timeout_s: float, build: bool, tell: Callable[[str], N
         raise NodeError(node, "deploying", problem)
     tell(f"{node}: it has no C++20 compiler, so building here with {cross}")
     return done("cross-built", _cross_build(node, tools, cross))
+
+
+def _deploy_micro(node: Node, tools: Tools, build: bool, tell: Callable[[str], None]) -> str:
+    """What installing it printed. Raises `NodeError` if it can be neither copied nor built."""
+    own = _own_agent().resolve().with_name(MICRO)
+    can_build = "compiler" in tools and "micro_libraries" in tools
+    if not own.is_file():
+        problem = "this machine has none to copy"
+    elif tools.get("architecture") != platform.machine():
+        problem = "this machine's is for another architecture"
+    else:
+        asked = run_script(_HERE, "asking", f"{shlex.quote(str(own))} --version || true", 60)
+        ours = micro.described(str(own), asked)
+        has = {"dpdk": ours.has_dpdk, "regex_library": "regex" in ours.benchmarks}
+        is_enough = not build and all(has[part] for part in has.keys() & tools.keys())
+        problem = ours.problem or ""
+        if not problem and (is_enough or not can_build):
+            try:
+                return _install(node, f"copying {MICRO}", own, program=MICRO)
+            except NodeError as error:
+                if "is left alone" in error.problem:
+                    raise
+                # The launcher's advice is about the agent.
+                problem = f"a copy does not run there: {error.problem.partition(' Put an')[0]}"
+    if not can_build:
+        raise NodeError(node, "deploying", f"{problem}. {micro.remedy(node)}")
+    tell(f"{node}: building {MICRO} there with {tools['compiler']}")
+    recipe = _build_script(tools, "build_micro.sh")
+    return _install(node, f"building {MICRO}", _sources(), recipe, MICRO)
+
+
+def deploy_to(node: Node, timeout_s: float, build: bool, tell: Callable[[str], None]) -> Deployment:
+    """`build` rules out a copy of the agent, and of offpath-micro where that can be built."""
+    lines = survey(node, "tools.sh", 6 * timeout_s)
+    known = {"architecture", "compiler", "doca_libraries", "old_doca", *_SDKS.values()}
+    known |= {"micro_libraries", "regex_library"}
+    tools = {name: " ".join(value) for name, *value in lines if name in known}
+    done = _deploy_agent(node, tools, build, tell)
+    try:
+        printed = _deploy_micro(node, tools, build, tell)
+    except NodeError as error:
+        tell(f"note: {node} gets no {MICRO}, which compute and accel points need: {error.problem}")
+        return done
+    return replace(done, remarks=[*done.remarks, *_said(printed, "left out")], has_micro=True)

@@ -8,7 +8,7 @@ from offpath import provenance
 from offpath.results import Row
 from offpath_paths import row_values
 
-Unit = Literal["size", "time", "bandwidth", "rate", "count", "share"]
+Unit = Literal["size", "time", "cpu time", "bandwidth", "byte rate", "rate", "count", "share"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Quantity:
     log_above: float = float("inf")
     #: Whether a row's `spread` is of this quantity.
     has_spread: bool = False
+    #: With `has_spread`: it is a rate, and the spread is of the time per op.
+    inverse: bool = False
 
 
 class Sample(NamedTuple):
@@ -55,6 +57,8 @@ class Chart:
     series: list[Series]
     #: What did not fit, as sentences.
     left_out: list[str]
+    #: Makes it a bar chart with one panel. A sample's x is then a place in these.
+    categories: tuple[str, ...] = ()
 
     @property
     def is_distribution(self) -> bool:
@@ -72,9 +76,10 @@ class Chart:
         """What a reader must know who sees only the image."""
         bars = any(panel.has_spread for panel in self.panels) and self.any_row(row_values.spread)
         crowded = self.any_row(lambda row: row.get("oversubscribed"))
+        ranges = "Whiskers" if self.categories else "Bars"
         remarks = {
             provenance.SHM_ONE_SIDED: self.any_row(row_values.is_local_copy),
-            "Bars: smallest to largest repetition.": bars,
+            f"{ranges}: smallest to largest repetition.": bars,
             "Hollow: oversubscribed (a poller lacked a whole core).": crowded,
             "Some points saw retransmissions, pauses or drops.": self.any_row(
                 lambda row: row.get("suspect")

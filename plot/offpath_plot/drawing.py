@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
 from offpath.results import Row
@@ -23,14 +24,21 @@ from offpath_plot.style import Look, looks
 _LAST_SHARE = 0.995
 _MAX_MARKERS = 30
 _FOOTNOTE_SCALE = 0.76
+#: Of the room between two categories.
+_GROUP_HEIGHT = 0.8
+_BAR_INCHES = 0.1
+_HATCHES = ("", "//////", "xxxxxx", "......", "\\" * 6)
 
 
-def spread_bar(value: float, row: Row) -> tuple[float, float] | None:
+def spread_bar(value: float, row: Row, inverse: bool = False) -> tuple[float, float] | None:
     """The smallest and the largest repetition, where `value` is their median."""
     spread, below = row_values.spread(row), row.get("spread_below")
     if not spread or not isinstance(below, int | float):
         return None
-    return value * (1 - below), value * (1 - below + spread)
+    low, high = 1 - below, 1 - below + spread
+    if inverse:
+        return (value / high, value / low) if low > 0 else None
+    return value * low, value * high
 
 
 def _line_style(look: Look) -> dict[str, Any]:
@@ -61,7 +69,8 @@ def _draw_lines(panel: Axes, chart: Chart, number: int, styles: Sequence[Look]) 
         ]
         _mark(panel, look, marked)
         extent += ys
-        bars = [(s.x, *ends) for s, y in marked if (ends := spread_bar(y, s.row))]
+        inverse = chart.panels[number].inverse
+        bars = [(s.x, *ends) for s, y in marked if (ends := spread_bar(y, s.row, inverse))]
         if chart.panels[number].has_spread and bars:
             at, lows, highs = zip(*bars, strict=True)
             width = mpl.rcParams["lines.linewidth"] * 0.6
@@ -87,6 +96,51 @@ def _draw_distributions(panel: Axes, chart: Chart, styles: Sequence[Look]) -> li
         _mark(panel, look, [(_quantile(samples, share), share) for share in shares])
         extent += [samples[0].x, _quantile(samples, _LAST_SHARE).x]
     return extent
+
+
+def _bar_style(look: Look, number: int) -> dict[str, Any]:
+    """Hatched, so that the series differ in grey too."""
+    hatch = _HATCHES[number % len(_HATCHES)]
+    paper = mpl.rcParams["axes.facecolor"]
+    return {"facecolor": look.colour, "edgecolor": paper, "hatch": hatch, "linewidth": 0}
+
+
+def _draw_bars(figure: Figure, chart: Chart, styles: Sequence[Look]) -> list[Axes]:
+    """Lying down, which leaves room for the names."""
+    panel = figure.add_axes((0.15, 0.15, 0.82, 0.8))
+    height = _GROUP_HEIGHT / len(styles)
+    ink, paper = mpl.rcParams["text.color"], mpl.rcParams["axes.facecolor"]
+    extent: list[float] = []
+    for number, (series, look) in enumerate(zip(chart.series, styles, strict=True)):
+        for row, x, (value, *_) in series.samples:
+            if not value:
+                continue
+            place = x + (number + 0.5) * height - _GROUP_HEIGHT / 2
+            style = _bar_style(look, number)
+            if row.get("oversubscribed"):
+                style |= {"facecolor": paper, "edgecolor": look.colour, "linewidth": 0.6}
+            panel.barh(place, value, height, **style)
+            extent.append(value)
+            if chart.panels[0].has_spread and (ends := spread_bar(value, row)):
+                panel.hlines(place, *ends, colors=[ink], linewidth=0.6)
+                extent += [end for end in ends if end > 0]
+    # On a logarithmic axis, the shortest bar would otherwise have no length.
+    scale = scale_for(chart.panels[0], [*extent, min(extent) / 2])
+    panel.set_xscale("log" if scale.logarithmic else "linear")
+    panel.xaxis.set_minor_locator(NullLocator())
+    panel.set_xticks(scale.ticks, scale.tick_labels)
+    panel.set_yticks(range(len(chart.categories)), chart.categories)
+    panel.set(xlim=scale.limits, xlabel=scale.label, ylim=(len(chart.categories) - 0.5, -0.5))
+    panel.grid(visible=False, axis="y")
+    return [panel]
+
+
+def _line_handles(chart: Chart, styles: Sequence[Look]) -> list[Line2D]:
+    handles = [Line2D([], [], **_line_style(look)) for look in styles]
+    for handle, series in zip(handles, chart.series, strict=True):
+        if len(series.samples) == 1:
+            handle.set_linestyle("none")
+    return handles
 
 
 def _apply(panel: Axes, x: Scale, y: Scale, labelled: bool) -> None:
@@ -119,13 +173,16 @@ def compose(chart: Chart, title: str) -> Figure:
     # Measuring text at the resolution at which it is saved keeps hinting from changing its width.
     dpi = mpl.rcParams["savefig.dpi"]
     figure = Figure(dpi=None if dpi == "figure" else dpi)
+    bars_in = _BAR_INCHES * len(chart.categories) * (len(chart.series) + 0.5)
+    figure.set_figheight(max(figure.get_figheight(), bars_in))
     column = Column(figure, FigureCanvasAgg(figure).get_renderer())  # type: ignore[no-untyped-call]
     styles = looks(chart.series)
-    panels = _draw_panels(figure, chart, styles)
-    handles = [Line2D([], [], **_line_style(look)) for look in styles]
-    for handle, series in zip(handles, chart.series, strict=True):
-        if len(series.samples) == 1:
-            handle.set_linestyle("none")
+    handles: list[Any]
+    if chart.categories:
+        panels = _draw_bars(figure, chart, styles)
+        handles = [Patch(**_bar_style(look, number)) for number, look in enumerate(styles)]
+    else:
+        panels, handles = _draw_panels(figure, chart, styles), _line_handles(chart, styles)
     legend = column.legend(handles, [series.name for series in chart.series])
     small = mpl.rcParams["font.size"] * _FOOTNOTE_SCALE
     notes = [column.text([chart.notice], size=small)]

@@ -14,6 +14,8 @@ _MAX_TICKS = 7
 _UNITS = {
     "time": ((1, "ns"), (1e3, "\N{MICRO SIGN}s"), (1e6, "ms"), (1e9, "s")),
     "bandwidth": ((1e3 / 8, "kb/s"), (1e6 / 8, "Mb/s"), (1e9 / 8, "Gb/s")),
+    "cpu time": ((1, "ns"), (1e3, "\N{MICRO SIGN}s")),
+    "byte rate": ((1e6, "MB/s"), (1e9, "GB/s")),
     "rate": ((1, "ops/s"), (1e3, "kops/s"), (1e6, "Mops/s")),
 }
 
@@ -51,6 +53,8 @@ def _unit(quantity: Quantity, high: float, logarithmic: bool) -> tuple[float, st
     # Round trips are read in microseconds, even when a log axis runs from 0.1 to 1000 of them.
     if quantity.unit == "time" and logarithmic and high < 1e8:
         return choices[1]
+    if quantity.unit == "cpu time" and logarithmic:
+        return choices[0]
     return next((each for each in reversed(choices) if high >= each[0]), choices[0])
 
 

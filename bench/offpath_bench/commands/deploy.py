@@ -33,15 +33,16 @@ def deploy(
 
     def row_for(node: Node) -> list[str]:
         if not node.launcher:
-            return [node.name, "local", "-", "-"]
+            return [node.name, "local", "-", "-", "-"]
         try:
             done = deploy_to(node, machines.timeout_s, build, terminal.tell)
         except NodeError as error:
             terminal.tell(f"failed: {error}")
-            return [node.name, "failed", "-", "-"]
+            return [node.name, "failed", "-", "-", "-"]
         for remark in done.remarks:
             terminal.tell(f"warning: {node}: {remark}")
-        return [node.name, done.method, ",".join(done.transports), done.path]
+        micro = "yes" if done.has_micro else "no"
+        return [node.name, done.method, ",".join(done.transports), micro, done.path]
 
     with reachable(machines) as booted, ThreadPoolExecutor(_AT_ONCE) as pool:
         try:
@@ -51,6 +52,6 @@ def deploy(
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             kill_scripts()
-    terminal.print_table(("node", "agent", "transports", "path"), rows)
+    terminal.print_table(("node", "agent", "transports", "offpath-micro", "path"), rows)
     if failed := [name for name, method, *_ in rows if method == "failed"]:
         raise OffpathError(f"no agent was put on {', '.join(failed)}")

@@ -1,22 +1,6 @@
 # For "offpath deploy": builds ./offpath-agent from the sources here, with a compiler and no more.
-# The variables are $version and those that tools.sh prints. lib/CMakeLists.txt is the model.
+# lib/CMakeLists.txt is the model.
 # A back end whose SDK does not work is left out, with a line that says why.
-flags="-std=c++20 -O3 -DNDEBUG -pthread -Ilib -Ilib/include -Ibench -isystem headers"
-flags="$flags -idirafter fallback-headers"
-[ "$architecture" != x86_64 ] || flags="$flags -mprfchw"
-export compiler flags version
-
-# compile FLAGS SOURCE...
-compile() {
-  own=$1
-  shift
-  # The space ends the build once nobody reads it. The files that only speak JSON are slow to
-  # optimize, and not worth it.
-  printf '%s\n' "$@" | own=$own xargs -P "$(nproc)" -n 1 sh -c '
-    printf " " >&3 || exit 255
-    ! grep -q nlohmann/json.hpp "$0" || own="$own -O1"
-    $compiler $flags $own -DOFFPATH_VERSION="\"$version\"" -c "$0" -o "$0.o"' 3>&2 >log 2>&1
-}
 
 # link DEFINES INPUTS: keeps the agent only if it runs, where it can be run.
 link() {
@@ -25,8 +9,6 @@ link() {
     { [ -n "${link_flags:-}" ] || LD_BIND_NOW=1 ./candidate --version >log 2>&1; } &&
     mv candidate offpath-agent
 }
-
-first_error() { { grep -e 'error' -e 'undefined' -e 'cannot' log || cat log; } | head -n 1; }
 
 # add NAME DEFINE FOLDER FLAGS LIBRARIES
 add() {

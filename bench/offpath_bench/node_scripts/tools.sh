@@ -28,3 +28,9 @@ done
 if PKG_CONFIG_PATH=$search pkg-config --exists 'libdpdk >= 22.11' 2>/dev/null; then
   echo dpdk "$(PKG_CONFIG_PATH=$search pkg-config --variable=pcfiledir libdpdk)"
 fi
+if pkg-config --exists 'benchmark >= 1.6' libisal libcrypto libxxhash 2>/dev/null; then
+  echo micro_libraries yes
+fi
+if pkg-config --exists libhs 2>/dev/null; then
+  echo regex_library yes
+fi

@@ -8,6 +8,7 @@ _STAND_INS = {
     "virtual": "a virtual network",
     "rxe": "Soft-RoCE",
     "model": "a timing model",
+    "cpu": "an ordinary CPU",
     "unknown": "an unidentified device",
 }
 SHM_ONE_SIDED = "A one-sided op on shm is a local memory copy: it crosses no link."
