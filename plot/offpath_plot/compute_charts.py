@@ -29,7 +29,7 @@ _LOAD_TIME = Quantity("Time per load", "mean_ns", "cpu time", 8, has_spread=True
 _PACKET_TIME = replace(_LOAD_TIME, name="Time per packet")
 _BANDWIDTH = Quantity("Bandwidth", "bytes_per_s", "byte rate", has_spread=True, inverse=True)
 _THROUGHPUT = replace(_BANDWIDTH, name="Throughput", unit="bandwidth", log_above=30)
-_HEADROOM = Quantity("Headroom per packet", "headroom_ns", "cpu time", 30)
+_HEADROOM = Quantity("Headroom per packet", "headroom_ns", "cpu time")
 
 #: All that tells points apart, and how it is said. Engines that differ only in what was preferred
 #: did the same work.

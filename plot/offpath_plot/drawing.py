@@ -27,6 +27,8 @@ _FOOTNOTE_SCALE = 0.76
 #: Of the room between two categories.
 _GROUP_HEIGHT = 0.8
 _BAR_INCHES = 0.1
+#: The names leave room for no more labels on a logarithmic axis.
+_MAX_LEVEL_TICKS = 5
 _HATCHES = ("", "//////", "xxxxxx", "......", "\\" * 6)
 
 
@@ -128,7 +130,8 @@ def _draw_bars(figure: Figure, chart: Chart, styles: Sequence[Look]) -> list[Axe
     scale = scale_for(chart.panels[0], [*extent, min(extent) / 2])
     panel.set_xscale("log" if scale.logarithmic else "linear")
     panel.xaxis.set_minor_locator(NullLocator())
-    panel.set_xticks(scale.ticks, scale.tick_labels)
+    every = 2 if scale.logarithmic and len(scale.ticks) > _MAX_LEVEL_TICKS else 1
+    panel.set_xticks(scale.ticks[every - 1 :: every], scale.tick_labels[every - 1 :: every])
     panel.set_yticks(range(len(chart.categories)), chart.categories)
     panel.set(xlim=scale.limits, xlabel=scale.label, ylim=(len(chart.categories) - 0.5, -0.5))
     panel.grid(visible=False, axis="y")
