@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from offpath import compute_columns
 from offpath.columns import DESCRIPTORS, METRICS, PARAMETERS
+from offpath.parameter import Parameter
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -13,13 +15,12 @@ def _columns(meanings: dict[str, str]) -> str:
     return _table(("Column", "Meaning"), ((f"`{name}`", text) for name, text in meanings.items()))
 
 
-_PARAMETERS = _table(
-    ("Key", "Column", "Range", "Meaning"),
-    (
-        (f"`{each.key}`" if each.key else "", f"`{each.column}`", each.range_text, each.help)
-        for each in PARAMETERS
-    ),
-)
+def _parameters(declared: Iterable[Parameter]) -> str:
+    rows = (
+        (f"`{p.key}`" if p.key else "", f"`{p.column}`", p.range_text, p.help) for p in declared
+    )
+    return _table(("Key", "Column", "Range", "Meaning"), rows)
+
 
 print(f"""\
 <!-- Written by scripts/write_reference.py from lib/python/offpath/columns.py. -->
@@ -33,7 +34,11 @@ was not measured is empty, never 0.
 A key is used in a [suite](suites.md). With dashes for underscores it is a flag of `offpath bench`.
 One without a key is recorded, and cannot be asked for.
 
-{_PARAMETERS}
+{_parameters(PARAMETERS)}
+
+[Compute and accel points](compute.md) have `size`, `threads`, `batch` and `duration`, and these:
+
+{_parameters(compute_columns.PARAMETERS)}
 
 ## Metrics
 

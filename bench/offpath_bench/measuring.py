@@ -26,9 +26,9 @@ def fleet_for(testbed: Testbed, suite: Suite) -> Iterator[Fleet]:
     """Starts the agents that the suite uses, and warns of what is wrong with their nodes."""
     with open_fleet(testbed) as fleet:
         paths = expansion.paths_in(suite, testbed.roles)
-        fleet.start(
-            dict.fromkeys(node.name for path in sorted(paths) for node in testbed.ends(path))
-        )
+        nodes = [node for path in sorted(paths) for node in testbed.ends(path)]
+        nodes += [node for point in suite.micro for node in testbed.with_role(point.role)[:1]]
+        fleet.start(dict.fromkeys(node.name for node in nodes))
         for warning in quick_warnings(fleet):
             _log.warning("%s", warning)
         yield fleet
@@ -37,7 +37,8 @@ def fleet_for(testbed: Testbed, suite: Suite) -> Iterator[Fleet]:
 def jobs_of(fleet: Fleet, suite: Suite) -> list[Job]:
     settle, transports_of = partial(choices.settle, fleet), partial(choices.transports_of, fleet)
     alone = expansion.expand(suite, fleet.testbed.roles, transports_of, settle)
-    return [*alone, *expansion.mixes_of(suite, settle)]
+    micro = {point.id: point for point in suite.micro}
+    return [*alone, *expansion.mixes_of(suite, settle), *micro.values()]
 
 
 def machines_of(fleet: Fleet) -> dict[str, dict[str, object]]:

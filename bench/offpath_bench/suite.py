@@ -1,4 +1,4 @@
-"""Suite files: cross products of parameters, mixes, and other suites."""
+"""Suite files: cross products of parameters, mixes, compute and accel points, and other suites."""
 
 import itertools
 import math
@@ -7,18 +7,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from offpath.columns import PARAMETER_BY_KEY, Parameter, parse_count, parse_share
+from offpath.columns import PARAMETER_BY_KEY, parse_count, parse_share
+from offpath.parameter import Parameter
 from offpath_bench.config_file import Table, builtin_names, read_config, within
+from offpath_bench.micro import MicroPoint, parse_micro
 from offpath_bench.request import AUTO, Parameters
 from offpath_bench.testbed import parse_known_transport
 
 MAX_POINTS = 100_000
 MAX_MIX_POINTS = 16
 MAX_INCLUDES = 64
+MAX_MICRO_TABLES = 64
 DEFAULT_REPEAT = 3
 REPEAT = Parameter("repeat", "repeat", parse_count, "", (1, 1000))
 REQUIRED_KEYS = ("op", "mode", "size")
-_PARTS = ("sweep", "mix", "include")
+_MICRO_KINDS = ("compute", "accel")
+_PARTS = ("sweep", "mix", *_MICRO_KINDS, "include")
 
 
 @dataclass(frozen=True)
@@ -54,11 +58,12 @@ class Suite:
     content: dict[str, Any]
     sweeps: list[Sweep] = field(default_factory=list)
     mixes: list[MixSweep] = field(default_factory=list)
+    micro: list[MicroPoint] = field(default_factory=list)
 
     @property
     def count(self) -> int:
         """Points, before paths and transports are filled in."""
-        return sum(each.count for each in (*self.sweeps, *self.mixes))
+        return sum(each.count for each in (*self.sweeps, *self.mixes)) + len(self.micro)
 
 
 def _parse_transports(text: str) -> str:
@@ -148,6 +153,9 @@ def parse_suite(default_name: str, table: Table, nesting: Iterator[int] | None =
             table.refuse(key, "it applies to this file's own sweeps and mixes, and there are none")
     suite.sweeps = [_read_sweep(part, table) for part in parts]
     suite.mixes = [_read_mix(part, table) for part in table.tables("mix", MAX_POINTS)]
+    for kind in _MICRO_KINDS:
+        for part in table.tables(kind, MAX_MICRO_TABLES):
+            suite.micro += parse_micro(kind, part)
     nesting, contents = nesting or itertools.count(1), []
     for included_name, included in _included(table):
         if next(nesting) > MAX_INCLUDES:
@@ -155,6 +163,7 @@ def parse_suite(default_name: str, table: Table, nesting: Iterator[int] | None =
         other = parse_suite(included_name, included, nesting)
         suite.sweeps += other.sweeps
         suite.mixes += other.mixes
+        suite.micro += other.micro
         contents.append(other.content)
     if contents:
         suite.content["include"] = contents

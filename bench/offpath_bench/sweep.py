@@ -5,11 +5,13 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from offpath.records import Record
 from offpath.store import Writer
 from offpath.words import VERBS_TRANSPORTS
 from offpath_bench.fleet import Fleet
+from offpath_bench.micro import MicroPoint, run_micro
 from offpath_bench.mix import Mix
 from offpath_bench.outcome import Outcome
 from offpath_bench.path_probe import Blockage, probe_rdma
@@ -19,12 +21,15 @@ from offpath_bench.testbed import Testbed
 from offpath_bench.transfer import run_together
 
 #: What is run, and stored, as a whole.
-Job = Request | Mix
+Job = Request | Mix | MicroPoint
 
 _log = logging.getLogger(__name__)
 
 
 def members_of(job: Job) -> Sequence[Request]:
+    """Its transfers."""
+    if isinstance(job, MicroPoint):
+        return []
     return job.members if isinstance(job, Mix) else [job]
 
 
@@ -54,21 +59,29 @@ def in_order(jobs: Sequence[Job], repetition: int) -> Sequence[Job]:
 
 
 def record_of(
-    testbed: Testbed, run_id: str, request: Request, repetition: int, outcome: Outcome
+    testbed: Testbed, run_id: str, point: Request | MicroPoint, repetition: int, outcome: Outcome
 ) -> Record:
-    near, far = (testbed.with_role(role) for role in request.asked["path"].split("-"))
-    outcome = replace(outcome, device="model") if testbed.impair else outcome
+    fields: dict[str, Any]
+    if isinstance(point, MicroPoint):
+        node = next((each.name for each in testbed.with_role(point.role)), None)
+        fields = {"kind": point.kind, "initiator": node}
+    else:
+        near, far = (testbed.with_role(role) for role in point.asked["path"].split("-"))
+        outcome = replace(outcome, device="model") if testbed.impair else outcome
+        fields = {
+            "mix": point.mix,
+            "settings": {f"impair.{key}": f"{value:.12g}" for key, value in testbed.impair.items()},
+            "initiator": "+".join(n.name for n in near[: point.asked.get("clients")]) or None,
+            "target": far[0].name if far else None,
+        }
     return Record(
         run=run_id,
-        request=request.id,
+        request=point.id,
         repetition=repetition,
-        mix=request.mix,
-        label=request.label,
-        settings={f"impair.{key}": f"{value:.12g}" for key, value in testbed.impair.items()},
+        label=point.label,
         source="emulated" if outcome.device == "model" else "measured",
         testbed=testbed.name,
-        initiator="+".join(node.name for node in near[: request.asked.get("clients")]) or None,
-        target=far[0].name if far else None,
+        **fields,
         **vars(outcome),
     )
 
@@ -114,10 +127,9 @@ class Sweeper:
     def run_once(self, job: Job, repetition: int) -> list[Record]:
         """Measures and stores it."""
         began, self._measuring_ns = time.monotonic_ns(), 0
-        members, testbed = members_of(job), self._fleet.testbed
         records = [
-            record_of(testbed, self._run_id, member, repetition, outcome)
-            for member, outcome in zip(members, self._measure(members), strict=True)
+            record_of(self._fleet.testbed, self._run_id, point, repetition, outcome)
+            for point, outcome in self._outcomes(job)
         ]
         for record in records:
             record.context["harness_ns"] = max(time.monotonic_ns() - began - self._measuring_ns, 0)
@@ -129,8 +141,15 @@ class Sweeper:
                 _log.warning("%s failed: %s", job, record.reason)
         return records
 
+    def _outcomes(self, job: Job) -> Iterable[tuple[Request | MicroPoint, Outcome]]:
+        if isinstance(job, MicroPoint):
+            outcome = run_micro(self._fleet, job)
+            self._measuring_ns += int(outcome.metrics.get("window_ns") or 0)
+            return [(job, outcome)]
+        return zip(members_of(job), self._measure(members_of(job)), strict=True)
+
     def _is_due(self, job: Job, repetition: int) -> bool:
-        names = (member.id for member in members_of(job))
+        names = [member.id for member in members_of(job)] or [job.id]
         return any((n, repetition) not in self._done and n not in self._settled for n in names)
 
     def _run(self, points: Sequence[Parameters]) -> list[Outcome]:

@@ -8,7 +8,9 @@ from offpath import provenance
 from offpath.results import Row
 from offpath_paths import row_values
 
-Unit = Literal["size", "time", "cpu time", "bandwidth", "byte rate", "rate", "count", "share"]
+Unit = Literal[
+    "size", "time", "cpu time", "bandwidth", "byte rate", "rate", "count", "share", "percent"
+]
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,10 @@ class Chart:
     left_out: list[str]
     #: Makes it a bar chart with one panel. A sample's x is then a place in these.
     categories: tuple[str, ...] = ()
+    #: Both axes are shares, and a diagonal marks where they add up to one.
+    takes_turns: bool = False
+    #: The series come in twos: one run's, then the other's.
+    paired: bool = False
 
     @property
     def is_distribution(self) -> bool:
@@ -80,6 +86,7 @@ class Chart:
         remarks = {
             provenance.SHM_ONE_SIDED: self.any_row(row_values.is_local_copy),
             f"{ranges}: smallest to largest repetition.": bars,
+            "Grey diagonal: what taking turns would give.": self.takes_turns,
             "Hollow: oversubscribed (a poller lacked a whole core).": crowded,
             "Some points saw retransmissions, pauses or drops.": self.any_row(
                 lambda row: row.get("suspect")

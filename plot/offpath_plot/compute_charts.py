@@ -39,7 +39,7 @@ _PHRASES: dict[str, Callable[[float], str] | str] = {
     "engine": "{}",
     "working_set_bytes": units.format_size,
     "size_bytes": units.format_size,
-    "link_bytes_per_s": units.format_bandwidth,
+    "line_bytes_per_s": units.format_bandwidth,
     "threads": lambda count: f"{count:g} thread{'s' * (count != 1)}",
     "batch": "batch {}",
     "label": "{}",
@@ -79,7 +79,7 @@ _KINDS = (
         only_if_swept=True,
     ),
     _Kind("kernels", "Offload kernels", KERNELS, _KERNEL, _PACKET_TIME, "size_bytes"),
-    _Kind("headroom", "Headroom", ["headroom"], _PACKET_SIZE, _HEADROOM, "link_bytes_per_s"),
+    _Kind("headroom", "Headroom", ["headroom"], _PACKET_SIZE, _HEADROOM, "line_bytes_per_s"),
     *(
         kind
         for op in ACCELERATED

@@ -18,7 +18,7 @@ from offpath_paths import row_values
 from offpath_plot.chart import Chart, Sample
 from offpath_plot.layout import Column
 from offpath_plot.scales import Scale, scale_for
-from offpath_plot.style import Look, looks
+from offpath_plot.style import Look, looks, paired_looks
 
 #: A distribution's axis ends here, or one stall would squeeze the rest into a corner.
 _LAST_SHARE = 0.995
@@ -60,7 +60,7 @@ def _draw_lines(panel: Axes, chart: Chart, number: int, styles: Sequence[Look]) 
     """Returns the values that the y axis has to hold."""
     extent: list[float] = []
     for series, look in zip(chart.series, styles, strict=True):
-        known = [(sample, y) for sample in series.samples if (y := sample.ys[number])]
+        known = [(each, y) for each in series.samples if (y := each.ys[number]) is not None]
         xs, ys = [sample.x for sample, _ in known], [y for _, y in known]
         panel.plot(xs, ys, color=look.colour, linestyle=look.dashes)
         step = math.ceil(len(known) / _MAX_MARKERS) or 1
@@ -165,6 +165,8 @@ def _draw_panels(figure: Figure, chart: Chart, styles: Sequence[Look]) -> list[A
             xs, ys = _draw_distributions(panel, chart, styles), []
         else:
             ys = _draw_lines(panel, chart, number, styles)
+        if chart.takes_turns:
+            panel.plot((0, 1), (1, 0), color="0.6", linewidth=0.7, zorder=1)
         _apply(panel, scale_for(chart.x, xs), scale_for(quantity, ys), panel is panels[-1])
         if len(panels) > 1:
             panel.set_ylabel(panel.get_ylabel().replace(" round trip", " RTT"))
@@ -179,7 +181,7 @@ def compose(chart: Chart, title: str) -> Figure:
     bars_in = _BAR_INCHES * len(chart.categories) * (len(chart.series) + 0.5)
     figure.set_figheight(max(figure.get_figheight(), bars_in))
     column = Column(figure, FigureCanvasAgg(figure).get_renderer())  # type: ignore[no-untyped-call]
-    styles = looks(chart.series)
+    styles = paired_looks(chart.series) if chart.paired else looks(chart.series)
     handles: list[Any]
     if chart.categories:
         panels = _draw_bars(figure, chart, styles)

@@ -1,46 +1,50 @@
 """Draws every figure of a results directory and writes its `report.html`."""
 
-import base64
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import jinja2
-
-from offpath import provenance
-from offpath.errors import OffpathError
+from offpath import provenance, words
 from offpath.results import Results, Row
-from offpath.text import printable
 from offpath_paths import plan_summary, ranking
-from offpath_paths.atomic_file import replace_file
+from offpath_paths.findings import peak_table
+from offpath_paths.findings.conclusions import Origin, conclude
 from offpath_paths.plan import make_plan
-from offpath_plot import figure_files, filters, report_tables, style
+from offpath_plot import filters, mix_charts, report_tables
+from offpath_plot.card_diagram import path_labels
 from offpath_plot.catalogue import Catalogue
 from offpath_plot.chart import Chart
+from offpath_plot.compute_charts import compute_charts
 from offpath_plot.legends import Renamer
 from offpath_plot.machines import machine_table
 from offpath_plot.options import PlotOptions
+from offpath_plot.pages import write_page
 
 __all__ = ["PlotOptions", "write_report"]
 
 REPORT_FILE = "report.html"
 _MAX_RUNS = 20
+_MAX_ORIGINS = 8
+_MAX_FINDINGS = 100
+_DRAWN_PATHS = (*words.CARD_PATHS, "client-baseline")
 
 _log = logging.getLogger(__name__)
 
 
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    environment.filters["thousands"] = "{:,}".format
-    return environment.get_template("report.html.j2")
+def _findings_context(origins: Sequence[Origin]) -> dict[str, object]:
+    shown = [
+        (
+            origin,
+            report_tables.bounded(origin.findings, _MAX_FINDINGS),
+            report_tables.bounded(list(map(peak_table.cells, origin.peaks)), _MAX_FINDINGS),
+            path_labels([peak for peak in origin.peaks if peak.path in _DRAWN_PATHS]),
+            origin.on_card,
+        )
+        for origin in origins[:_MAX_ORIGINS]
+    ]
+    left_out = len(origins) - len(shown)
+    return {"origins": report_tables.Bounded(shown, left_out), "peak_header": peak_table.HEADER}
 
 
 def _plan_context(results: Results) -> dict[str, object]:
@@ -56,12 +60,14 @@ def _plan_context(results: Results) -> dict[str, object]:
     }
 
 
-def _points_context(rows: Sequence[Row], charts: Sequence[Chart]) -> dict[str, object]:
+def _points_context(
+    rows: Sequence[Row], charts: Sequence[Chart], mixed: set[int]
+) -> dict[str, object]:
     with_figures = [row for row in rows if row["status"] == "ok"]
     drawn = {id(each.row) for chart in charts for line in chart.series for each in line.samples}
     return {
         "counts": Counter(row["status"] for row in rows),
-        "undrawn": len(with_figures) - len(drawn),
+        "undrawn": sum(id(row) not in drawn and id(row) not in mixed for row in with_figures),
         "oversubscribed": sum(bool(row.get("oversubscribed")) for row in with_figures),
         "imported": any(row["source"] == "imported" for row in with_figures),
         "failed": report_tables.remarks((r for r in rows if r["status"] == "failed"), "reason"),
@@ -72,27 +78,15 @@ def _points_context(rows: Sequence[Row], charts: Sequence[Chart]) -> dict[str, o
     }
 
 
-def _page(
-    results: Results,
-    options: PlotOptions,
-    rows: Sequence[Row],
-    catalogue: Catalogue,
-    images: Mapping[str, bytes],
-) -> str:
+def _run_context(results: Results) -> dict[str, object]:
     runs = report_tables.bounded(results.run.parts or [results.run], _MAX_RUNS)
-    return _template().render(
-        name=results.directory.resolve().name,
-        run=results.run,
-        notice=provenance.notice_for_rows(results.rows),
-        smartnic=all(row["smartnic"] for row in results.rows if row["status"] == "ok"),
-        filters=filters.describe(options.filters),
-        sections=catalogue.sections(),
-        images=images,
-        figures_left_out=catalogue.left_out,
-        machines=report_tables.Bounded([machine_table(run) for run in runs.shown], runs.left_out),
-        **_plan_context(results),
-        **_points_context(rows, catalogue.charts),
-    )
+    return {
+        "name": results.directory.resolve().name,
+        "run": results.run,
+        "notice": provenance.notice_for_rows(results.rows),
+        "smartnic": all(row["smartnic"] for row in results.rows if row["status"] == "ok"),
+        "machines": report_tables.Bounded(list(map(machine_table, runs.shown)), runs.left_out),
+    }
 
 
 def write_report(results: Results, options: PlotOptions | None = None) -> Path:
@@ -103,21 +97,25 @@ def write_report(results: Results, options: PlotOptions | None = None) -> Path:
     """
     options = options or PlotOptions()
     selected = filters.select(results.rows, options.filters)
-    rename = Renamer(options.renames)
-    catalogue = Catalogue(results, rename)
+    rows, rename, origins = list(selected.values()), Renamer(options.renames), conclude(results)
+    frontiers = mix_charts.drawable((f for origin in origins for f in origin.frontiers), rows)
+    mixed = {id(share.row) for each in frontiers for split in each.splits for share in split}
+    catalogue = Catalogue(results, rename, mixed)
     catalogue.add_all(selected, every_size=bool({"size", "size_bytes"} & options.filters.keys()))
+    charts = [
+        *catalogue.in_reading_order(),
+        *mix_charts.mix_charts(frontiers, rename),
+        *compute_charts(rows, rename),
+    ]
     rename.warn_of_unused()
     if catalogue.left_out or any(chart.left_out for chart in catalogue.charts):
         _log.warning("not everything fits in the figures. Filters such as --path show the rest.")
-    report = results.directory / REPORT_FILE
-    try:
-        with style.styled(options.style):
-            folder = results.directory / figure_files.FOLDER
-            images = figure_files.write_figures(folder, catalogue.charts, options.title)
-        page = _page(results, options, list(selected.values()), catalogue, images)
-        replace_file(report, printable(page).encode(errors="replace"))
-    except OSError as error:
-        raise OffpathError(
-            f"cannot write the figures and report in {results.directory}: {error.strerror}"
-        ) from None
-    return report
+    context = {
+        "filters": filters.describe(options.filters),
+        "figures_left_out": catalogue.left_out,
+        **_run_context(results),
+        **_findings_context(origins),
+        **_plan_context(results),
+        **_points_context(rows, charts, mixed),
+    }
+    return write_page(results.directory / REPORT_FILE, charts, options, context)

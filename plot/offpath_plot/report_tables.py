@@ -20,9 +20,20 @@ MAX_REMARKS = 50
 MAX_POINTS = 1000
 _MAX_TEXT = 600
 _SUBJECT = ("path", "transport", "op", "mode", "size_bytes")
+#: What stands in those columns for a compute or accel point.
+_INSTEAD = {"path": "role", "transport": "engine", "op": "benchmark", "mode": "kind"}
 _TUNING = ("threads", "queue_pairs", "depth", "batch", "inline_bytes", "signal_every")
 #: Said elsewhere in the report, or too long for a cell.
-_UNLISTED = (*_SUBJECT, "duration_ns", "warmup_ns", "initiator", "target", "settings", "timing")
+_UNLISTED = (
+    *_SUBJECT,
+    *_INSTEAD.values(),
+    "duration_ns",
+    "warmup_ns",
+    "initiator",
+    "target",
+    "settings",
+    "timing",
+)
 
 _T = TypeVar("_T")
 
@@ -55,7 +66,7 @@ def remarks(rows: Iterable[Row], column: str) -> Bounded[Remark]:
     for text, members in list(alike.items())[:MAX_REMARKS]:
         values = (
             listed((show_value(c, row[c]) for row in members if row.get(c) is not None), 6)
-            for c in (*_SUBJECT, "label")
+            for c in (*_SUBJECT, "role", "benchmark", "label")
         )
         points = one_line("; ".join(filter(None, values)), _MAX_TEXT)
         found.append(Remark(one_line(text, _MAX_TEXT), len(members), points))
@@ -139,6 +150,11 @@ POINT_HEADER = (
 )
 
 
+def _subject_cell(row: Row, column: str) -> str:
+    column = _INSTEAD.get(column, column) if row.get("benchmark") else column
+    return show_value(column, row.get(column))
+
+
 def point_table(rows: Sequence[Row]) -> Bounded[list[str]]:
     """Points with figures, under `POINT_HEADER`. A parameter that all share is not repeated."""
     points = bounded(rows, MAX_POINTS)
@@ -153,7 +169,7 @@ def point_table(rows: Sequence[Row]) -> Bounded[list[str]]:
     ]
     cells = [
         [
-            *(one_line(show_value(column, row.get(column)), 40) for column in _SUBJECT),
+            *(one_line(_subject_cell(row, column), 40) for column in _SUBJECT),
             *_figures(row),
             one_line(", ".join(filter(None, (phrase(c, row.get(c)) for c in columns))), _MAX_TEXT),
         ]

@@ -78,6 +78,10 @@ def scale_for(quantity: Quantity, values: Sequence[float]) -> Scale:
     if quantity.unit == "share":
         quarters: list[float] = [0, 0.25, 0.5, 0.75, 1]
         return Scale(quantity.name, False, (0, 1.03), quarters, [f"{q:.0%}" for q in quarters])
+    if quantity.unit == "percent":
+        most = max(1, *values) * 1.04
+        steps = [t for t in MaxNLocator(5, steps=[1, 2, 2.5, 5]).tick_values(0, most) if t <= most]
+        return Scale(quantity.name, False, (0, most), steps, [f"{t:.0%}" for t in steps])
     if quantity.unit in ("size", "count"):
         return _powers_of_two(quantity, values)
     low, high = min(values), max(values)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import matplotlib.style
+from matplotlib.colors import to_rgba
 
 from offpath import words
 from offpath.errors import InputError, suggest
@@ -23,6 +24,7 @@ _REQUIRED: dict[Any, Any] = {
     "figure.constrained_layout.use": False,
     "savefig.bbox": "standard",
 }
+_PALE = 0.45
 _MARKERS = "os^Dvp<>h*"
 _DASHES: tuple[Any, ...] = (
     "-",
@@ -98,3 +100,12 @@ def looks(series: Sequence[Series]) -> list[Look]:
         Look(colours[f % len(colours)], _DASHES[f % len(_DASHES)], _MARKERS[m % len(_MARKERS)])
         for f, m in zip(families, markers, strict=True)
     ]
+
+
+def paired_looks(series: Sequence[Series]) -> list[Look]:
+    """Two in turn share a colour and a marker. The first of them is pale and dotted."""
+    found = []
+    for look in looks(series[::2]):
+        pale = to_rgba(look.colour, _PALE)
+        found += [Look(pale, _DASHES[2], look.marker), look._replace(dashes=_DASHES[0])]
+    return found

@@ -303,7 +303,7 @@ def test_figures_keep_roles_and_engines_apart():
         for role, name, ns in (("soc", "router", 90), ("soc", "echo", 60), ("host", "router", 30))
     ]
     rows += [
-        row("headroom", size_bytes=size, link_bytes_per_s=25e9, headroom_ns=ns)
+        row("headroom", size_bytes=size, line_bytes_per_s=25e9, headroom_ns=ns)
         for size, ns in ((64, 0), (1024, 12))
     ]
     rows.append(row("firewall", status="skipped"))

@@ -2,6 +2,7 @@
 
 from offpath import units
 from offpath_bench import measuring, terminal
+from offpath_bench.micro import MicroPoint
 from offpath_bench.point_table import cell, heading
 from offpath_bench.request import as_issued, threads_of
 from offpath_bench.suite import Suite
@@ -18,6 +19,8 @@ _QUEUES_MOVED = 6
 
 
 def _expected_ns(job: Job, testbed: Testbed) -> float:
+    if isinstance(job, MicroPoint):
+        return job.planned_ns if testbed.with_role(job.role) and not testbed.card else 0
     members = [as_issued(member.parameters) for member in members_of(job)]
     if any(missing_role(testbed, point["path"]) for point in members):
         return 0
@@ -35,13 +38,15 @@ def print_dry_run(testbed: Testbed, suite: Suite) -> None:
     members = [member for job in jobs for member in members_of(job)]
     optional = (*_WHEN_ASKED, *_WHEN_ASKED_TOO)
     columns = [*_ALWAYS, *(c for c in optional if any(c in each.asked for each in members))]
-    terminal.print_table(
-        [*map(heading, columns), "mix"],
-        [[*(cell(c, each.parameters.get(c)) for c in columns), each.mix or ""] for each in members],
-    )
+    cells = [[*(cell(c, m.parameters.get(c)) for c in columns), m.mix or ""] for m in members]
+    if members:
+        terminal.print_table([*map(heading, columns), "mix"], cells)
+    micro = [job for job in jobs if isinstance(job, MicroPoint)]
+    for point in micro:
+        print(f"{point.kind:<8}{point}")
     expected_ns = suite.repeat * sum(_expected_ns(job, testbed) for job in jobs)
     mixes = len({each.mix for each in members if each.mix})
     print(
-        f"\n{len(members):,} points ({mixes:,} mixes), {suite.repeat} times each: about "
+        f"\n{len(members) + len(micro):,} points ({mixes:,} mixes), {suite.repeat} times each: about "
         f"{units.format_span(expected_ns)}. A slow link or launcher adds to that."
     )

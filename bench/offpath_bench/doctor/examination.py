@@ -7,6 +7,7 @@ from functools import partial
 from offpath_bench.doctor.card_mode import check_mode
 from offpath_bench.doctor.check import Check
 from offpath_bench.doctor.machine_checks import check_machine
+from offpath_bench.doctor.micro_check import check_micro
 from offpath_bench.doctor.path_checks import compare_ends, try_transports
 from offpath_bench.doctor.port_checks import check_port, check_queue_pairs
 from offpath_bench.expansion import default_paths
@@ -39,6 +40,7 @@ def _node_checks(fleet: Fleet, node: Node, thorough: bool) -> Iterator[Check | N
         yield check_queue_pairs(fleet, node)
     if thorough:
         yield check_mode(fleet.testbed, node, greeting["machine"])
+        yield check_micro(fleet.testbed, node, greeting)
 
 
 def _path_checks(fleet: Fleet, path: str, thorough: bool) -> Iterator[Check]:

@@ -9,7 +9,7 @@ from offpath_bench.testbed import Node, Testbed
 
 def check_micro(testbed: Testbed, node: Node, greeting: Message) -> Check | None:
     """For hosts and SoCs, where those points run by default."""
-    if not node.role.startswith(("host", "soc")):
+    if testbed.card or not node.role.startswith(("host", "soc")):
         return None
     found = program.find(node, greeting, testbed.timeout_s)
     if found.problem:

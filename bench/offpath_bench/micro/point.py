@@ -11,7 +11,7 @@ from offpath.records import fingerprint
 _SHOWN: dict[str, Any] = {
     "working_set_bytes": units.format_size,
     "size_bytes": units.format_size,
-    "link_bytes_per_s": units.format_bandwidth,
+    "line_bytes_per_s": units.format_bandwidth,
     "threads": lambda count: f"{count} threads" if count > 1 else "",
     "batch": lambda count: f"batch {count}" if count > 1 else "",
     "prefer": "prefer {}".format,

@@ -9,14 +9,15 @@ from offpath_bench.micro import program
 from offpath_bench.micro.headroom import headroom
 from offpath_bench.micro.point import MicroPoint
 from offpath_bench.micro.program import Program, Report
+from offpath_bench.outcome import Outcome
 from offpath_bench.placement import Machine, data_path_nic, place
 from offpath_bench.testbed import Node, missing_role
-from offpath_bench.transfer import Outcome
 
 _SETTINGS = ("size_bytes", "working_set_bytes", "batch", "prefer")
 #: A card's Arm, and still more an emulated machine, is far slower than the plan assumes.
 _SLOWNESS_ALLOWED = 20
 _MIN_CPU_SHARE = 0.7
+_NOT_MODELLED = "the emulated card has no model of caches or accelerators"
 
 _programs: WeakKeyDictionary[Fleet, dict[str, Program]] = WeakKeyDictionary()
 
@@ -72,7 +73,7 @@ def _metrics(point: MicroPoint, report: Report) -> dict[str, float]:
     if report.context.compression_ratio:
         metrics["compression_ratio"] = report.context.compression_ratio
     if point.benchmark == "headroom":
-        size, link = point.values["size_bytes"], point.values["link_bytes_per_s"]
+        size, link = point.values["size_bytes"], point.values["line_bytes_per_s"]
         metrics |= headroom(metrics["mean_ns"], size, totals.threads, link)
     return metrics
 
@@ -123,6 +124,8 @@ def _attempt(fleet: Fleet, node: Node, point: MicroPoint) -> Outcome:
 def run_micro(fleet: Fleet, point: MicroPoint) -> Outcome:
     if reason := missing_role(fleet.testbed, point.role):
         return Outcome(point.parameters, "skipped", reason)
+    if fleet.testbed.card:
+        return Outcome(point.parameters, "skipped", _NOT_MODELLED)
     try:
         return _attempt(fleet, fleet.testbed.with_role(point.role)[0], point)
     except NodeError as error:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from offpath import compute_columns, words
-from offpath.columns import PARAMETER_BY_COLUMN, Parameter
+from offpath import words
+from offpath.columns import PARAMETER_BY_COLUMN
 from offpath.compute_columns import BENCHMARKS, KERNELS
 from offpath.units import format_size
 from offpath_bench.config_file import Table
@@ -17,21 +17,24 @@ MAX_POINTS = 10_000
 MAX_BATCH_BYTES = 64 * 2**20
 _MIN_SHARE_BYTES = 128
 
-_DECLARED = {each.column: Parameter(*each) for each in compute_columns.PARAMETERS}
 _SIZE, _BATCH = PARAMETER_BY_COLUMN["size_bytes"], PARAMETER_BY_COLUMN["batch"]
-_SHARED = (_DECLARED["role"], PARAMETER_BY_COLUMN["threads"], PARAMETER_BY_COLUMN["duration_ns"])
+_SHARED = (
+    PARAMETER_BY_COLUMN["role"],
+    PARAMETER_BY_COLUMN["threads"],
+    PARAMETER_BY_COLUMN["duration_ns"],
+)
 _PARAMETERS = {
     "compute": (
         *_SHARED,
         replace(_SIZE, limits=(64, 9216)),
-        _DECLARED["working_set_bytes"],
-        _DECLARED["link_bytes_per_s"],
+        PARAMETER_BY_COLUMN["working_set_bytes"],
+        PARAMETER_BY_COLUMN["line_bytes_per_s"],
     ),
     "accel": (
         *_SHARED,
         replace(_SIZE, limits=(1, 4 * 2**20)),
         replace(_BATCH, limits=(1, 128)),
-        _DECLARED["prefer"],
+        PARAMETER_BY_COLUMN["prefer"],
     ),
 }
 #: Stands for several benchmarks.
@@ -44,7 +47,7 @@ def _defaults(kind: str, benchmark: str) -> dict[str, list[Any]]:
     if benchmark.startswith("memory-"):
         own = {"working_set_bytes": [256 * 2**20]}
     elif benchmark == "headroom":
-        own["link_bytes_per_s"] = [100e9 / 8]
+        own["line_bytes_per_s"] = [100e9 / 8]
     elif kind == "accel":
         own["batch"] = [1]
         if benchmark != "regex":

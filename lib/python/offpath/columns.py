@@ -3,35 +3,12 @@
 A parameter's flag, TOML key, result column, validation and reference entry derive from here.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
-from offpath import units, words
+from offpath import compute_columns, units, words
+from offpath.parameter import Parameter
 
 Value = str | int | float | bool | None
-
-
-@dataclass(frozen=True)
-class Parameter:
-    column: str
-    #: The TOML key; with dashes, the flag. None for what is recorded but cannot be asked for.
-    key: str | None
-    parser: Callable[[str], str | int | float | bool]
-    help: str
-    limits: tuple[float, float] | None = None
-    show: Callable[[float], str] = "{:g}".format
-
-    def parse(self, text: str) -> str | int | float | bool:
-        """The value that a user typed, within its limits. Raises `ValueError`."""
-        value = self.parser(text)
-        if self.limits and not self.limits[0] <= float(value) <= self.limits[1]:
-            raise ValueError(f'"{text}" is out of range: it must be {self.range_text}')
-        return value
-
-    @property
-    def range_text(self) -> str:
-        return " to ".join(map(self.show, self.limits or ()))
 
 
 def parse_count(text: str) -> int:
@@ -75,6 +52,7 @@ def _time(key: str, low: float, text: str) -> Parameter:
 
 MAX_SIZE = 64 * 2**20
 
+#: Of transfers.
 PARAMETERS = (
     Parameter("path", "path", words.parse_path, "Two roles, initiator first, as in client-host."),
     Parameter(
@@ -164,7 +142,8 @@ PARAMETERS = (
     _time("duration", 1e6, "Time measured per repetition. Default: 200ms."),
     _time("warmup", 0, "Time run before measuring. Default: a quarter of the duration, up to 1s."),
 )
-PARAMETER_BY_COLUMN = {parameter.column: parameter for parameter in PARAMETERS}
+PARAMETER_BY_COLUMN = {each.column: each for each in (*PARAMETERS, *compute_columns.PARAMETERS)}
+#: The keys of a transfer.
 PARAMETER_BY_KEY = {parameter.key: parameter for parameter in PARAMETERS if parameter.key}
 
 METRICS = {
@@ -188,6 +167,7 @@ METRICS = {
     "the target needs no thread.",
     "link_bytes_per_s": "The speed of the path's network link, where it has one that is known.",
     "pcie_bytes_per_s": "The same for its narrowest PCIe link, before packet headers.",
+    **compute_columns.METRICS,
 }
 
 #: What else a row says about its point.
@@ -198,7 +178,7 @@ DESCRIPTORS = {
     "source": "measured, emulated, imported or published.",
     "device": "What carried it: bluefield-2, connectx-6 and so on; rxe (Soft-RoCE), loopback, "
     "nic-loopback (both ends on one machine's NIC), virtual (the lab's tcp, or a virtual DPDK "
-    "port), model or unknown.",
+    "port), cpu (compute and accel points off a card), model or unknown.",
     "status": "ok, skipped or failed. The last two have a reason and no figures.",
     "reason": "Why it was skipped or failed.",
     "smartnic": "Whether a SmartNIC is known to have carried it.",

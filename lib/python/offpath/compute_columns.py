@@ -1,10 +1,9 @@
 """The benchmarks, parameters and metrics of the kinds `compute` and `accel`."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from offpath import units, words
+from offpath.parameter import Parameter
 
 MEMORY_BANDWIDTHS = ("memory-read", "memory-write", "memory-copy")
 KERNELS = (
@@ -35,26 +34,15 @@ BENCHMARKS = {
 }
 
 
-class Declaration(NamedTuple):
-    """The fields of `columns.Parameter`, in order. That module imports this one."""
-
-    column: str
-    key: str | None
-    parser: Callable[[str], str | int | float | bool]
-    help: str
-    limits: tuple[float, float] | None = None
-    show: Callable[[float], str] = "{:g}".format
-
-
 PARAMETERS = (
-    Declaration("role", "role", words.parse_role, "Where it runs. Default: host and soc."),
-    Declaration(
+    Parameter("role", "role", words.parse_role, "Where it runs. Default: host and soc."),
+    Parameter(
         "benchmark",
         "benchmark",
         partial(words.parse_word, valid=(*BENCHMARKS["compute"], *ACCELERATED)),
         "What is timed: memory, a kernel, the headroom or an accelerator's op.",
     ),
-    Declaration(
+    Parameter(
         "working_set_bytes",
         "working_set",
         units.parse_size,
@@ -62,23 +50,23 @@ PARAMETERS = (
         (2**10, 2**36),
         units.format_size,
     ),
-    Declaration(
-        "link_bytes_per_s",
+    Parameter(
+        "line_bytes_per_s",
         "link",
         units.parse_bandwidth,
         "The line rate that a headroom is for. Default: 100Gb/s.",
         (1e8 / 8, 1e13 / 8),
         units.format_bandwidth,
     ),
-    Declaration(
+    Parameter(
         "prefer",
         "prefer",
         partial(words.parse_word, valid=("cpu", "hardware", "dpdk")),
         "The engines to try: cpu (its libraries), hardware (a card, then those) or dpdk (a card, "
         "DPDK's software drivers, then those). Default: hardware.",
     ),
-    Declaration("engine", None, str, "What did the work: a library, or dpdk: and a driver."),
-    Declaration(
+    Parameter("engine", None, str, "What did the work: a library, or dpdk: and a driver."),
+    Parameter(
         "engine_type",
         None,
         partial(words.parse_word, valid=("hardware", "software")),

@@ -20,7 +20,7 @@ def is_smartnic(source: str, device: str) -> bool:
 
 def is_stand_in(device: str) -> bool:
     """Whether it is known to have none of a card's parts, not even modelled ones."""
-    return device in ("loopback", "nic-loopback", "virtual", "rxe")
+    return device in ("loopback", "nic-loopback", "virtual", "rxe", "cpu")
 
 
 def notice(origins: Iterable[tuple[str, str]]) -> str:

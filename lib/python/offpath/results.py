@@ -9,7 +9,7 @@ from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
 from offpath import store
-from offpath.columns import COLUMNS, METRICS, PARAMETERS, SPREADS, Value
+from offpath.columns import COLUMNS, METRICS, PARAMETER_BY_COLUMN, SPREADS, Value
 from offpath.provenance import is_smartnic
 from offpath.records import Histogram, Record
 
@@ -118,7 +118,11 @@ class Results:
         """`rows` as a table whose index is the row's number. Missing numbers are NaN."""
         import pandas as pd
 
-        numeric = [*METRICS, *SPREADS, *(each.column for each in PARAMETERS if each.limits)]
+        numeric = [
+            *METRICS,
+            *SPREADS,
+            *(c for c, each in PARAMETER_BY_COLUMN.items() if each.limits),
+        ]
         table = pd.DataFrame(self.rows, columns=self.columns)
         table[numeric] = table[numeric].apply(pd.to_numeric, errors="coerce")
         return table

@@ -32,6 +32,8 @@ class Origin:
 
     name: str
     notice: str
+    #: Whether a SmartNIC carried any of it.
+    on_card: bool
     findings: list[Finding] = field(default_factory=list)
     peaks: list[Peak] = field(default_factory=list)
     frontiers: list[Frontier] = field(default_factory=list)
@@ -88,6 +90,7 @@ def _conclude(name: str, rows: list[Row], testbed: str) -> Origin:
     return Origin(
         name,
         provenance.notice_for_rows(rows),
+        any(row["smartnic"] for row in rows),
         _distinct([*findings, *mixes.judge_mixes(study, frontiers)]),
         find_peaks(study, bound),
         frontiers,

@@ -47,5 +47,9 @@ def finding_on(row: Row, kind: Kind, effect: float, behind: Sequence[Row], **res
     if any(each.get("suspect") for each in behind):
         rest["evidence"] += " Counters showed retransmissions, pauses or drops."
     named = {c: text(row, c) for c in ("path", "transport", "op", "mode", "source", "device")}
-    fields: dict[str, Any] = {**named, "size_bytes": whole(row, "size_bytes"), "testbed": text(row, "testbed")}
+    fields: dict[str, Any] = {
+        **named,
+        "size_bytes": whole(row, "size_bytes"),
+        "testbed": text(row, "testbed"),
+    }
     return Finding(kind=kind, effect=round(effect, 4), **(fields | rest))
