@@ -59,7 +59,7 @@ def _agent(batch: int, device: Path, profile: Path, length: int) -> int:
         point |= {"patience_ns": 10**11}
         regions = call("serve", link=0, point=point, cpus=[])["regions"]
         call("prepare", link=1, point=point, cpus=[], regions=regions)
-        call("start", link=1)
+        call("start", link=1, held=False)
         return int(call("collect", link=1)["threads"][0]["issued"])
     finally:
         agent.stop(grace_s=60)

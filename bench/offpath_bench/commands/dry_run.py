@@ -46,7 +46,8 @@ def print_dry_run(testbed: Testbed, suite: Suite) -> None:
         print(f"{point.kind:<8}{point}")
     expected_ns = suite.repeat * sum(_expected_ns(job, testbed) for job in jobs)
     mixes = len({each.mix for each in members if each.mix})
+    count = len(members) + len(micro)
     print(
-        f"\n{len(members) + len(micro):,} points ({mixes:,} mixes), {suite.repeat} times each: about "
+        f"\n{count:,} points ({mixes:,} mixes), {suite.repeat} times each: about "
         f"{units.format_span(expected_ns)}. A slow link or launcher adds to that."
     )

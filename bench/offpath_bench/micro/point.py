@@ -65,7 +65,7 @@ class MicroPoint:
             elif values["prefer"] == "dpdk":
                 set_up += _DPDK_START_NS
             set_up += each * values["threads"]
-        return round(set_up + _RUNS_PER_DURATION * values["duration_ns"])
+        return int(set_up + _RUNS_PER_DURATION * values["duration_ns"])
 
     def __str__(self) -> str:
         shown = (show(self.values[c]) for c, show in _SHOWN.items() if c in self.values)

@@ -38,7 +38,10 @@ _PARAMETERS = {
     ),
 }
 #: Stands for several benchmarks.
-_GROUPS = {"compute": {"kernels": KERNELS}, "accel": {"all": BENCHMARKS["accel"]}}
+_GROUPS: dict[str, dict[str, tuple[str, ...]]] = {
+    "compute": {"kernels": KERNELS},
+    "accel": {"all": BENCHMARKS["accel"]},
+}
 
 
 def _defaults(kind: str, benchmark: str) -> dict[str, list[Any]]:
