@@ -11,8 +11,6 @@ from offpath.columns import parse_count
 from offpath_bench.config_file import Table, builtin_names, read_config, within
 
 MAX_ANOMALIES = 64
-#: What stands in for each real transport.
-STAND_INS = {"rdma": "emu-rdma", "doca-dma": "emu-dma"}
 
 _Parser = Callable[[str], Any]
 
@@ -67,7 +65,7 @@ SECTIONS: dict[str, dict[str, _Parser]] = {
     "soc": _MACHINE,
 }
 CONDITIONS: dict[str, _Parser] = {
-    "transport": partial(words.parse_word, valid=tuple(STAND_INS.values())),
+    "transport": partial(words.parse_word, valid=words.EMULATED_TRANSPORTS),
     "op": partial(words.parse_word, valid=words.OPS),
     "size_above": _SIZE,
     "size_up_to": _SIZE,

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from offpath.words import STAND_INS
 from offpath_bench import reach
-from offpath_bench.card_model import STAND_INS
 from offpath_bench.fleet import Fleet
 from offpath_bench.placement import machine_identity
 from offpath_bench.request import AUTO, Parameters

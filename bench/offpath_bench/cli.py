@@ -13,9 +13,11 @@ from offpath.errors import InputError, OffpathError
 from offpath_bench import terminal
 from offpath_bench.commands import (
     bench,
+    compare,
     crosscheck,
     deploy,
     doctor,
+    explore,
     findings,
     imports,
     init,
@@ -33,13 +35,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (init.init, deploy.deploy, doctor.doctor, run.run, bench.bench):
+for command in (init.init, deploy.deploy, doctor.doctor, run.run, bench.bench, explore.explore):
     app.command()(terminal.interruptible()(command))
 app.command()(terminal.interruptible()(crosscheck.crosscheck))
 app.command()(show.show)
 app.command()(merge.merge)
 app.add_typer(imports.app, name="import")
 app.command()(findings.findings)
+app.command()(compare.compare)
 app.command()(plan.plan)
 app.command()(plot.plot)
 

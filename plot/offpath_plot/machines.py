@@ -55,9 +55,13 @@ def _facts(context: Mapping[str, object], within: tuple[str, ...]) -> Iterator[t
             yield one_line(": ".join(place), _MAX_TEXT), one_line(_value(key, value), _MAX_TEXT)
 
 
+def facts_of(context: Mapping[str, object]) -> dict[str, str]:
+    return dict(_facts(context, ()))
+
+
 def machine_table(run: Run) -> MachineTable:
     nodes = dict(list(run.nodes.items())[:_MAX_NODES])
-    described = [dict(_facts(context, ())) for context in nodes.values()]
+    described = list(map(facts_of, nodes.values()))
     names = list(dict.fromkeys(name for facts in described for name in facts))
     rows = []
     for name in names[:_MAX_FACTS]:

@@ -35,6 +35,7 @@ def write_page(
     for chart in charts:
         sections.setdefault(chart.section, []).append(chart)
     try:
+        file.parent.mkdir(parents=True, exist_ok=True)
         with style.styled(options.style):
             folder = file.parent / figure_files.FOLDER
             images = figure_files.write_figures(folder, charts, options.title)

@@ -127,6 +127,11 @@ class Results:
         table[numeric] = table[numeric].apply(pd.to_numeric, errors="coerce")
         return table
 
+    def repetitions(self, row_number: int, metric: str) -> list[float]:
+        """That metric in each of the point's repetitions that has it."""
+        records = (store.read_record_at(self.directory, each) for each in self._offsets[row_number])
+        return [value for record in records if (value := record.metrics.get(metric)) is not None]
+
     def histogram(self, row_number: int) -> Histogram | None:
         """The latencies of all the point's repetitions together, if it has any."""
         counts: Counter[int] = Counter()

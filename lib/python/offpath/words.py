@@ -10,6 +10,8 @@ TRANSPORTS = ("shm", "tcp", "rdma", "rdma-ud", "doca-dma", "dpdk-eth", "emu-rdma
 LOSSY_TRANSPORTS = ("rdma-ud", "dpdk-eth")
 VERBS_TRANSPORTS = ("rdma", "rdma-ud")
 EMULATED_TRANSPORTS = ("emu-rdma", "emu-dma")
+#: What stands in for each real transport on the emulated card.
+STAND_INS = {"rdma": "emu-rdma", "doca-dma": "emu-dma"}
 OPS = ("read", "write", "send", "cas", "faa")
 MODES = ("latency", "throughput", "load")
 TIMINGS = ("completion", "ping-pong")

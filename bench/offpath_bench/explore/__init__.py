@@ -1,0 +1,1 @@
+"""Searches the parameter space for anomalies that a grid of points misses."""
