@@ -119,9 +119,14 @@ class Catalogue:
                 self._add(per_subject, self._groups(per_subject, lines))
             else:
                 self._add_by_transport(kind, lines)
-        # Beside a sweep of sizes, a lone point that has its own figure is clutter.
-        swept = {_subject(line) for line in by_size if line[1:]}
-        lines = [e for e in by_size if e[1:] or id(e[0]) not in tuned or _subject(e) not in swept]
+        longest = {_subject(line): len(line) for line in sorted(by_size, key=len)}
+
+        def is_clutter(line: Line) -> bool:
+            """Points of other sweeps, which have their own figures, beside a longer line."""
+            elsewhere = all(id(row) in tuned or row.get("clients") == 1 for row in line)
+            return elsewhere and len(line) < longest[_subject(line)]
+
+        lines = [line for line in by_size if not is_clutter(line)]
         large = [line for line in lines if line[1:] and not _starts_small(line)]
         if large and any(map(_starts_small, lines)):
             self._add(kinds.LARGE, self._groups(kinds.LARGE, large))
@@ -218,7 +223,9 @@ class Catalogue:
             left_out.append(f"{len(offered) - len(lines):,} of {len(offered):,} series left out.")
         if any(len(line) > MAX_SAMPLES for line in whole_lines):
             left_out.append(f"Series thinned to {MAX_SAMPLES} points.")
-        subject = [phrase(c, lines[0][0].get(c)) or f"unknown {c}" for c in kind.per]
+        one_path = len({line[0].get("path") for line in lines}) == 1
+        titled = dict.fromkeys(("path",) * one_path + kind.per)
+        subject = [phrase(c, lines[0][0].get(c)) or f"unknown {c}" for c in titled]
         shown = " ".join(one_line(self.rename(part), 40) for part in subject)
         names = legends.name_lines(lines, kind.swept, self.rename)
         return Chart(

@@ -27,7 +27,7 @@ _FIGURES = {
     "mean_ns": ("mean", units.format_duration),
 }
 #: Of a machine: they differ between any two runs, or say nothing about speed.
-_PASSING = ("boot id", "load average", "available memory")
+_PASSING = ("boot id", "huge pages free")
 
 
 def _is_usual(column: str, row: Row) -> bool:

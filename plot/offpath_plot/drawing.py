@@ -141,7 +141,7 @@ def _draw_bars(figure: Figure, chart: Chart, styles: Sequence[Look]) -> list[Axe
 def _line_handles(chart: Chart, styles: Sequence[Look]) -> list[Line2D]:
     handles = [Line2D([], [], **_line_style(look)) for look in styles]
     for handle, series in zip(handles, chart.series, strict=True):
-        if len(series.samples) == 1:
+        if len(series.samples) == 1 and not chart.is_distribution:
             handle.set_linestyle("none")
     return handles
 

@@ -75,7 +75,7 @@ class Judge:
         return all(0 < self.measure(case) < limit for _ in range(_TRIES - len(self._rates[case])))
 
     def contrast(self, case: Case) -> tuple[float, float] | None:
-        """Its rate and the expected one, if it stays slow when it takes turns with its witnesses."""
+        """Its rate and the expected one, if it stays slow in turns with its witnesses."""
         rounds = []
         for _ in range(_TRIES):
             fresh = {each: self.measure(each) for each in self.expectation(case).witnesses}

@@ -1,4 +1,4 @@
-"""Tries random cases; reduces each slow one to the parameters that matter, and finds their bounds."""
+"""Tries random cases, reduces each slow one to the parameters that matter, and bounds those."""
 
 import math
 import random

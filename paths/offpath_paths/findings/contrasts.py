@@ -45,7 +45,7 @@ def find_switch_latency(study: Study) -> Iterator[Finding]:
         card, plain = sure[0]
         added = units.format_duration(median(1e9 / merit(a) - 1e9 / merit(b) for a, b in sure))
         evidence = (
-            f"A {phrases.size(card)} {card['op']} takes {_both(sure[0])} through the plain NIC: "
+            f"At {phrases.size(card)} a {card['op']} takes {_both(sure[0])} through the plain NIC: "
             f"{added} more per round trip."
         )
         for peak in peaks.get(key, [])[:1]:

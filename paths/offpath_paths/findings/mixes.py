@@ -52,7 +52,8 @@ def _names(shares: Sequence[Share]) -> str:
 
 def _told(split: Split) -> str:
     each = (
-        f"{phrases.subject(s.row)} has {phrases.figure(s.row)} ({phrases.figure(s.alone)} alone)"
+        f"{phrases.subject(s.row)} {'takes' if s.is_probe else 'has'} {phrases.figure(s.row)} "
+        f"({phrases.figure(s.alone)} alone)"
         for s in split
     )
     return f"Together, {' and '.join(each)}."

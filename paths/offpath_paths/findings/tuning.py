@@ -48,6 +48,10 @@ def find_batching(study: Study) -> Iterator[Finding]:
             other = worse[0]
         ratio = merit(other) / merit(plain)
         batch, where = phrases.value(other, "batch"), f"{phrases.ops(plain)} on {plain['path']}"
+        better = other if ratio > 1 else line[line.index(other) - 1]
+        how = f"in batches of {phrases.value(better, 'batch')}"
+        how = "one at a time" if better["batch"] == 1 else how
+        gain = merit(better) / min(merit(plain), merit(other))
         yield finding_on(
             plain,
             "batching",
@@ -55,9 +59,7 @@ def find_batching(study: Study) -> Iterator[Finding]:
             (plain, other),
             evidence=f"The rate is {phrases.figure(plain)} in batches of "
             f"{phrases.value(plain, 'batch')}, and {phrases.figure(other)} in batches of {batch}.",
-            advice=f"Post {where} in batches of {batch}: {phrases.change(ratio)}."
-            if ratio > 1
-            else f"Keep batches of {where} below {batch}: {phrases.change(1 / ratio)}.",
+            advice=f"Post {where} {how}: {phrases.change(gain)}.",
             reproduce=study.command(plain, other),
         )
 
