@@ -128,7 +128,7 @@ def planted(rng):
 
 def probing_suite(cliff):
     both = ["rdma", "doca-dma"]
-    shared = {"repeat": 1, "mode": "throughput", "op": "read", "duration": "10ms", "threads": 4}
+    shared = {"repeat": 1, "mode": "throughput", "op": "read", "duration": "10ms", "threads": 2}
     large = {"size": LARGE, "threads": 1, "depth": 8, "transport": "rdma"}
     writer = {"path": "client-host", "op": "write", "transport": "rdma"}
     return shared | {

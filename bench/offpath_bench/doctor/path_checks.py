@@ -108,7 +108,8 @@ def _try(fleet: Fleet, path: str, transport: str) -> Check:
         if isinstance(outcome, Blockage):
             return Check(transport, "failure", outcome.cause, outcome.fix, True)
     else:
-        outcome = try_op(fleet, path, transport, "read" if transport == "doca-dma" else "send", 64)
+        op = "read" if transport in ("doca-dma", "emu-dma") else "send"
+        outcome = try_op(fleet, path, transport, op, 64)
     if outcome.status != "ok":
         reason = str(outcome.reason)
         named = (fix for cause, fix in _FIXES_BY_CAUSE.items() if re.search(cause, reason))

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from statistics import median
+from statistics import median, median_high
 from typing import NamedTuple
 
 from offpath_bench.explore.space import MIN_SIZE, Case
@@ -47,10 +47,14 @@ class Judge:
         return 0
 
     def _witnessed(self, case: Case) -> float:
-        """The slowest seen: a witness must not promise what a lucky moment gave."""
-        return min(self._rates[case]) if self._rates[case] else self.measure(case)
+        """Of two measurements at least, since one stall would lower the floor for good."""
+        for _ in range(2 - len(self._rates[case])):
+            self.measure(case)
+        return median_high(self._rates[case] or [0])
 
-    def _floors(self, case: Case, rate: Callable[[Case], float]) -> Iterator[Expectation]:
+    def _floors(
+        self, case: Case, rate: Callable[[Case], float], closely: bool
+    ) -> Iterator[Expectation]:
         size = case.size_bytes
         smaller = [each for each in self._sizes if each <= size]
         upper = next(each for each in self._sizes if each >= size)
@@ -61,26 +65,32 @@ class Judge:
                 yield Expectation(rate(low) ** (1 - share) * rate(high) ** share, (low, high))
             for plain in (low.at("size_bytes", each) for each in smaller[-2:]):
                 yield Expectation(rate(plain) * plain.size_bytes / size, (plain,))
+        if closely:
+            plain = Case(case.subject, size)
+            for twin in dict.fromkeys((plain, plain.at("batch", case.batch))):
+                if twin != case:
+                    yield Expectation(rate(twin), (twin,))
 
-    def expectation(self, case: Case) -> Expectation:
-        return max(self._floors(case, self._witnessed), key=lambda each: each.ops_per_s)
+    def expectation(self, case: Case, closely: bool = True) -> Expectation:
+        """`closely` also measures the case with plain knobs, which gives a higher floor."""
+        return max(self._floors(case, self._witnessed, closely), key=lambda each: each.ops_per_s)
 
-    def is_anomalous(self, case: Case) -> bool:
+    def is_anomalous(self, case: Case, closely: bool = True) -> bool:
         """Only if it is slow on every try."""
         if not case.is_quick:
             return False
-        limit = ANOMALOUS * self.expectation(case).ops_per_s
+        limit = ANOMALOUS * self.expectation(case, closely).ops_per_s
         if any(rate >= limit for rate in self._rates[case]):
             return False
         return all(0 < self.measure(case) < limit for _ in range(_TRIES - len(self._rates[case])))
 
+    def _anew(self, case: Case) -> tuple[float, float]:
+        fresh = {each: self.measure(each) for each in self.expectation(case).witnesses}
+        floors = self._floors(case, lambda each: fresh.get(each, 0), closely=True)
+        return self.measure(case), max(floor.ops_per_s for floor in floors)
+
     def contrast(self, case: Case) -> tuple[float, float] | None:
         """Its rate and the expected one, if it stays slow in turns with its witnesses."""
-        rounds = []
-        for _ in range(_TRIES):
-            fresh = {each: self.measure(each) for each in self.expectation(case).witnesses}
-            floors = self._floors(case, lambda each: fresh.get(each, 0))  # noqa: B023
-            rounds.append((self.measure(case), max(floor.ops_per_s for floor in floors)))
-        rates, expected = zip(*rounds, strict=True)
-        holds = 0 < max(rates) < ANOMALOUS * min(expected)
+        rates, expected = zip(*(self._anew(case) for _ in range(_TRIES)), strict=True)
+        holds = 0 < max(rates) < ANOMALOUS * median(expected)
         return (median(rates), median(expected)) if holds else None

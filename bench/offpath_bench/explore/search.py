@@ -65,7 +65,7 @@ class Search:
         return any(each.covers(case) for each in self.anomalies)
 
     def _try(self, case: Case) -> None:
-        is_slow = self._judge.is_anomalous(case) and self._judge.contrast(case)
+        is_slow = self._judge.is_anomalous(case, closely=False) and self._judge.contrast(case)
         self.tried += 1
         if not is_slow:
             return

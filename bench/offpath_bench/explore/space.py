@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from offpath_bench.request import MAX_IN_FLIGHT, Parameters
+from offpath_bench.request import Parameters
 
 MIN_SIZE = 8
 #: Each knob's plain value, and the largest that is tried.
@@ -16,10 +16,10 @@ KNOBS = {
     "depth": (128, 1024),
     "range_bytes": (64 * 2**10, 32 * 2**20),
 }
-#: Of one thread. A point takes as long as its queues need to turn over.
-_BYTES_IN_FLIGHT = 2**20
-_MOST_BYTES_IN_FLIGHT = 4 * 2**20
-_TURNED = 0.6
+#: In flight from one thread, as a rule and at most. A point lasts until its queues have turned over.
+_USUAL_OPS, _MOST_OPS = 256, 2048
+_USUAL_BYTES, _MOST_BYTES = 256 * 2**10, 4 * 2**20
+_TURNED = 0.7
 
 
 class Subject(NamedTuple):
@@ -34,7 +34,7 @@ class Case:
     size_bytes: int
     queue_pairs: int = KNOBS["queue_pairs"][0]
     batch: int = KNOBS["batch"][0]
-    #: At most: large ops have fewer in flight.
+    #: The plain value shrinks for large ops and many connections.
     depth: int = KNOBS["depth"][0]
     range_bytes: int = KNOBS["range_bytes"][0]
 
@@ -47,20 +47,26 @@ class Case:
         return [knob for knob, (plain, _) in KNOBS.items() if getattr(self, knob) != plain]
 
     @property
+    def _depth(self) -> int:
+        fitting = math.ceil(min(_USUAL_BYTES / self.size_bytes, _USUAL_OPS) / self.queue_pairs)
+        return max(
+            self.depth if "depth" in self.turned else min(self.depth, fitting), 2 * self.batch
+        )
+
+    @property
     def is_quick(self) -> bool:
-        """Two plain ops are always let through, whatever their size."""
-        ops = self.batch * self.queue_pairs
-        return ops == 1 or 2 * ops * self.size_bytes <= _MOST_BYTES_IN_FLIGHT
+        """Two ops are always let through, whatever their size."""
+        ops = self._depth * self.queue_pairs
+        return ops == 2 or ops <= min(_MOST_OPS, _MOST_BYTES / self.size_bytes)
 
     @property
     def asked(self) -> Parameters:
-        fitting = min(_BYTES_IN_FLIGHT // self.size_bytes, MAX_IN_FLIGHT) // self.queue_pairs
         return self.subject._asdict() | {
             "mode": "throughput",
             "size_bytes": self.size_bytes,
             "queue_pairs": self.queue_pairs,
             "batch": self.batch,
-            "depth": max(min(self.depth, fitting), 2 * self.batch),
+            "depth": self._depth,
             "range_bytes": max(self.range_bytes, self.size_bytes),
         }
 

@@ -14,8 +14,10 @@ from offpath_paths.findings.study import SURE, Study, merit
 #: Shares that add up to 1 are what taking turns would give.
 _WORSE_THAN_TURNS = 0.9
 _BETTER_THAN_TURNS = 1.05
-#: A network path's share beside traffic inside the card: too low, or too low for so small a total.
-_CRIPPLED, _HARMED, _WORTH_THE_HARM = 0.6, 0.75, 1.3
+#: A network path's share beside traffic inside the card.
+_HARMED = 0.8
+#: A gain of this much is reported even though it harms.
+_WORTH_THE_HARM = 0.3
 _UNHARMED = 0.9
 _SLOWED = 1 / 1.5
 
@@ -129,7 +131,7 @@ def _harm(study: Study, frontier: Frontier, rivals: Sequence[Frontier]) -> Findi
         if _wants_more(share)
         and not _is_inside(share)
         and any(map(_is_inside, split))
-        and _is_below(share, _HARMED if _total(split) < _WORTH_THE_HARM else _CRIPPLED)
+        and _is_below(share, _HARMED)
     ]
     if not harmed:
         return None
@@ -187,7 +189,10 @@ def judge_mixes(study: Study, frontiers: Sequence[Frontier]) -> Iterator[Finding
         probes = [place for place, share in enumerate(frontier.splits[0]) if share.is_probe]
         if probes:
             yield from filter(None, (_slowed_probe(study, frontier, place) for place in probes))
-        elif found := (
-            _harm(study, frontier, trusted) or _waste(study, frontier) or _synergy(study, frontier)
-        ):
-            yield found
+            continue
+        harm = _harm(study, frontier, trusted) or _waste(study, frontier)
+        gain = _synergy(study, frontier)
+        if harm:
+            yield harm
+        if gain and (not harm or gain.effect >= _WORTH_THE_HARM):
+            yield gain

@@ -81,7 +81,7 @@ def find_unstable(study: Study) -> Iterator[Finding]:
                 evidence=f"At {len(shaky)} of {len(rows)} points the repetitions differ by over "
                 f"{_UNSTABLE_SPREAD:.0%}; at {phrases.size(worst)} in {worst['mode']} mode, by "
                 f"{spread:.0%} of {phrases.figure(worst)}.",
-                advice=f"Trust these figures only to {spread:.0%}. Stop other work, check "
-                '"offpath doctor", and measure them 9 times.',
+                advice=f"{phrases.ops(worst)} on {worst['path']} vary by up to {spread:.0%}. Stop "
+                'other work, check "offpath doctor", and measure them 9 times.',
                 reproduce=f"{study.command(worst)} --repeat 9",
             )
