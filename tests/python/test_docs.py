@@ -38,8 +38,8 @@ def test_every_toml_example_loads(tmp_path):
     assert len(examples) >= 3
     for text in examples:
         file = tmp_path / "example.toml"
-        if "[[sweep]]" in text:
-            assert load_suite(str(written(file, text))).sweeps
+        if re.search(r"\[\[(sweep|mix|compute|accel)", text):
+            assert load_suite(str(written(file, text))).count
         else:
             nodes = "" if "[nodes." in text else "[nodes.client]\n[nodes.host]\n"
             assert load_testbed(str(written(file, text + nodes))).nodes

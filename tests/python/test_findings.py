@@ -128,6 +128,11 @@ def test_a_rising_peak_is_initiator_bound_unless_it_is_at_a_ceiling(tmp_path):
         assert origin_of(tmp_path / name, points).peaks[0].rate.mark == mark
 
 
+def test_a_peak_is_the_highest_figure_even_if_that_was_oversubscribed(tmp_path):
+    (peak,) = origin_of(tmp_path, [rate(9e7, oversubscribed=True), rate(700, 2**24)]).peaks
+    assert (peak.rate.row["size_bytes"], peak.rate.mark) == (64, "oversubscribed")
+
+
 def test_a_stand_in_has_no_switch_and_origins_are_not_compared(tmp_path):
     def trips(**columns):
         card = point(**{**ON_CARD, "p50_ns": 2600, **columns})

@@ -16,7 +16,7 @@ KNOBS = {
     "depth": (128, 1024),
     "range_bytes": (64 * 2**10, 32 * 2**20),
 }
-#: In flight from one thread, as a rule and at most. A point lasts until its queues have turned over.
+#: In flight from one thread, as a rule and at most. A point lasts several queues' worth.
 _USUAL_OPS, _MOST_OPS = 256, 2048
 _USUAL_BYTES, _MOST_BYTES = 256 * 2**10, 4 * 2**20
 _TURNED = 0.7

@@ -62,10 +62,11 @@ def find_peaks(study: Study, bound: set[int]) -> list[Peak]:
     def best(rows: list[Row], mode: str, by_payload: bool) -> Best | None:
         height = payload if by_payload else merit
         rows = [row for row in rows if row["mode"] == mode]
-        rows = [row for row in rows if not row.get("oversubscribed")] or rows
         if not rows:
             return None
-        top = max(rows, key=height)
+        top = max(
+            rows, key=lambda row: height(row) / (_AS_GOOD if row.get("oversubscribed") else 1)
+        )
         if top.get("oversubscribed"):
             return Best(top, "oversubscribed")
         # Threads may have been swept at only one of the sizes that reach it.
