@@ -6,11 +6,14 @@
 #include <string_view>
 
 #include "micro/settings.h"
+#include "system/alignment.h"
 
 namespace offpath::micro {
 
 /// What one thread does while it is timed. It is made once, beforehand, on that thread's CPU.
-class Workload {
+/// One thread makes them all, so only the alignment keeps them off each other's cache lines, which
+/// x86 fetches in pairs.
+class alignas(2 * kCacheLine) Workload {
  public:
   struct Step {
     std::size_t ops = 0;
