@@ -40,7 +40,7 @@ accel::Options options_for(const Settings& settings) {
           .key = std::vector<std::byte>(32, std::byte{0x5a}),
           // An ESP header's.
           .associated_bytes = 8,
-          .sizes_known = true,
+          .trusted_input = true,
           .patterns = patterns()};
 }
 

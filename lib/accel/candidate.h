@@ -9,7 +9,7 @@ namespace offpath::accel {
 
 /// Something that may be able to do an op.
 struct Candidate {
-  /// A library, as in `isa-l`, or a DPDK driver, as in `dpdk:mlx5_compress`.
+  /// A library, as in `isa-l`, or a DPDK driver, as in `dpdk:compress_isal`.
   std::string name;
   /// False for all that runs on the CPU, DPDK's software drivers included.
   bool hardware = false;

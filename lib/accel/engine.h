@@ -46,9 +46,10 @@ struct Options {
   std::vector<std::byte> key{};
   /// AES-GCM: the size of every job's `associated`.
   std::size_t associated_bytes = 0;
-  /// Inflate: every job's output is just as large as the plain bytes, and a stream that gives fewer
-  /// is refused. Without this, a device that takes a truncated stream for a whole one is not used.
-  bool sizes_known = false;
+  /// Decrypt and inflate: no input is forged or corrupt, so any engine will do. Without this, one
+  /// is used only if it refuses such input and then carries on. DPDK's mlx5 driver never gives back
+  /// an AES-GCM job that the card has failed, so one such packet would stop the engine for good.
+  bool trusted_input = false;
   /// Regex, in Hyperscan's subset of PCRE.
   std::vector<std::string> patterns{};
 };

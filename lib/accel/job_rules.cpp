@@ -74,8 +74,6 @@ std::size_t room_for(const Options& options, const Job& job) noexcept {
 
 void finish(const Options& options, Job& job, Status status, std::size_t produced) noexcept {
   if (status == Status::ok && produced > room_for(options, job)) status = Status::no_room;
-  const bool is_short = options.sizes_known && produced < job.output.size();
-  if (status == Status::ok && options.op == Op::inflate && is_short) status = Status::refused;
   job.status = status;
   job.produced = status == Status::ok ? produced : 0;
 }

@@ -54,15 +54,17 @@ void require_known_answer(const Candidate& candidate, const Options& options) {
   }
 }
 
-/// Each on an engine of its own, since a device may stop a queue that has had bad input.
 void require_refusals(const Candidate& candidate, const Options& options) {
   if (options.op != Op::decrypt && options.op != Op::inflate) return;
+  const std::unique_ptr<Engine> engine = candidate.make(options);
   SampleJobs sample(options, 1, 1);
   const auto require_refusal = [&](std::span<const std::byte> input, std::string_view what) {
     Job job = sample.jobs().front();
     job.input = input;
-    candidate.make(options)->run({&job, 1});
+    engine->run({&job, 1});
     if (job.status == Status::ok) fail("it accepts {}", what);
+    engine->run(sample.jobs());
+    if (!sample.are_right()) fail("it stops working after {}", what);
   };
   const std::span<const std::byte> whole = sample.jobs().front().input;
   Bytes damaged(whole.begin(), whole.end());
@@ -82,10 +84,9 @@ std::unique_ptr<Engine> probed(const Candidate& candidate, const Options& option
                       .max_bytes = kProbeBytes,
                       .batch = 1,
                       .key = Bytes(16),
-                      .sizes_known = options.sizes_known,
                       .patterns = {"^b", "ab+c"}};
   require_known_answer(candidate, fixed);
-  require_refusals(candidate, fixed);
+  if (!options.trusted_input) require_refusals(candidate, fixed);
   std::unique_ptr<Engine> engine = candidate.make(options);
   SampleJobs sample(options, 2, 1);
   engine->run(sample.jobs());

@@ -1,5 +1,5 @@
 /// Finds an engine for an op. Cards differ, and drivers claim more than their cards have, so none
-/// is used before it has given right answers and refused bad input.
+/// is used before it has given right answers and, unless the input is trusted, refused bad input.
 #pragma once
 
 #include "accel/candidate.h"

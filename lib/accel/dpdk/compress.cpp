@@ -57,10 +57,12 @@ rte_comp_xform transform_for(const Device& device, Op op) {
     fail("its ops cannot share a transform");
   }
   rte_comp_xform transform{};
-  if (op == Op::inflate) {
+  // mlx5 refuses every compressing transform on a BlueField-3, even one that only copies.
+  if (op != Op::deflate) {
     transform.type = RTE_COMP_DECOMPRESS;
     transform.decompress.algo = algorithm;
     transform.decompress.window_size = kWindowBits;
+    if (op == Op::checksum) transform.decompress.chksum = RTE_COMP_CHECKSUM_CRC32;
     return transform;
   }
   const bool dynamic = (capability->comp_feature_flags & RTE_COMP_FF_HUFFMAN_DYNAMIC) != 0;
@@ -69,7 +71,6 @@ rte_comp_xform transform_for(const Device& device, Op op) {
   transform.compress.deflate.huffman = dynamic ? RTE_COMP_HUFFMAN_DYNAMIC : RTE_COMP_HUFFMAN_FIXED;
   transform.compress.level = RTE_COMP_LEVEL_MIN;
   transform.compress.window_size = kWindowBits;
-  transform.compress.chksum = op == Op::checksum ? RTE_COMP_CHECKSUM_CRC32 : RTE_COMP_CHECKSUM_NONE;
   return transform;
 }
 
@@ -123,6 +124,7 @@ class CompressQueue {
 
   void unload(std::size_t slot, Job& job) noexcept {
     const rte_comp_op& op = *ops_[slot];
+    lease_.record(op.status == RTE_COMP_OP_STATUS_SUCCESS);
     const auto checksum = static_cast<std::uint32_t>(op.output_chksum);
     const std::span<const std::byte> result = options_.op == Op::checksum
                                                   ? std::as_bytes(std::span(&checksum, 1))

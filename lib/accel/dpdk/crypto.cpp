@@ -137,6 +137,7 @@ class CryptoQueue {
 
   void unload(std::size_t slot, Job& job) noexcept {
     const rte_crypto_op& op = *ops_[slot];
+    lease_.record(op.status == RTE_CRYPTO_OP_STATUS_SUCCESS);
     if (op.status != RTE_CRYPTO_OP_STATUS_SUCCESS) {
       const bool forged = op.status == RTE_CRYPTO_OP_STATUS_AUTH_FAILED;
       return finish(options_, job, forged ? Status::refused : Status::failed, 0);

@@ -53,6 +53,7 @@ QueueLease::QueueLease(Device device) : device_(std::move(device)) {
 }
 
 QueueLease::~QueueLease() {
+  if (device_.hardware && !last_succeeded_) return;
   const std::scoped_lock lock(devices().mutex);
   devices().free_queues[{device_.driver, device_.id}].push_back(queue_);
 }

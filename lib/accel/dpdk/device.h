@@ -42,9 +42,14 @@ class QueueLease {
   [[nodiscard]] std::uint8_t device() const noexcept { return device_.id; }
   [[nodiscard]] std::uint16_t queue() const noexcept { return queue_; }
 
+  /// A card's queue whose last op failed is never leased again: mlx5 does not reset one after an
+  /// error, so it may fail all that follow.
+  void record(bool succeeded) noexcept { last_succeeded_ = succeeded; }
+
  private:
   Device device_;
   std::uint16_t queue_ = 0;
+  bool last_succeeded_ = true;
 };
 
 using Pool = Handle<rte_mempool, rte_mempool_free>;

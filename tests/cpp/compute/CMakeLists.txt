@@ -9,3 +9,4 @@ endfunction()
 
 add_compute_test(packet offpath_packet allocations.cpp packet_test.cpp)
 add_compute_test(accel offpath_accel accel_test.cpp)
+set_property(SOURCE accel_test.cpp PROPERTY COMPILE_OPTIONS ${OFFPATH_DPDK_FLAGS})

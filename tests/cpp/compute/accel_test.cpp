@@ -8,6 +8,9 @@
 #include "accel/selection.h"
 #include "offpath/error.h"
 #include "system/random.h"
+#ifdef OFFPATH_HAS_DPDK
+#include "accel/dpdk/device.h"
+#endif
 
 namespace offpath::accel {
 namespace {
@@ -34,7 +37,7 @@ Bytes noise(std::size_t size, SeededRandom& random, unsigned values = 256) {
 }
 
 Options options_for(Op op) {
-  return {.op = op, .max_bytes = 5000, .batch = 4, .key = Bytes(32), .sizes_known = true};
+  return {.op = op, .max_bytes = 5000, .batch = 4, .key = Bytes(32), .trusted_input = true};
 }
 
 /// The CPU's library, and each of DPDK's software drivers that takes the options.
@@ -175,14 +178,14 @@ TEST(Engines, KeepABadJobFromItsNeighboursInAndAcrossBatches) {
 }
 
 TEST(Inflate, RefusesCorruptStreamsAndStaysWithinItsBuffer) {
-  for (const bool sizes_known : {false, true}) {
+  for (const bool trusted : {false, true}) {
     Options options = options_for(Op::inflate);
-    options.sizes_known = sizes_known;
+    options.trusted_input = trusted;
     SampleJobs sample(options, 1, 4);
     const Bytes whole(sample.jobs()[0].input.begin(), sample.jobs()[0].input.end());
     for (const Selected& each : engines(options)) {
       const auto status = [&](const Bytes& input) { return ask(each, input, 5000).status; };
-      for (std::size_t size = 1; size + 4 < whole.size(); size += 197) {
+      for (std::size_t size = 1; !trusted && size + 4 < whole.size(); size += 197) {
         ASSERT_EQ(status({whole.data(), whole.data() + size}), Status::refused)
             << each.name << size;
       }
@@ -236,7 +239,9 @@ Candidate faulty(Op op, void (*spoil)(Job&)) {
 
 TEST(Selection, TakesAnEngineOnlyIfItPassesTheProbe) {
   const auto expect_fallback = [](Op op, const Candidate& candidate, std::string_view reason) {
-    const Selected selected = open_first(options_for(op), {candidate});
+    Options options = options_for(op);
+    options.trusted_input = false;
+    const Selected selected = open_first(options, {candidate});
     EXPECT_TRUE(selected.name == cpu_candidate(op).name && !selected.hardware) << reason;
     EXPECT_TRUE(mentions(selected, reason)) << reason;
   };
@@ -253,6 +258,22 @@ TEST(Selection, TakesAnEngineOnlyIfItPassesTheProbe) {
 
   const Selected sound = open_first(options_for(Op::hash), {faulty(Op::hash, [](Job&) {})});
   EXPECT_TRUE(sound.name == "card" && sound.hardware && sound.passed_over.empty());
+}
+
+TEST(Selection, AnEngineThatBadInputStopsGetsOnlyTrustedInput) {
+  static bool stopped = false;
+  const auto brittle = [](Job& job) {
+    stopped |= job.status != Status::ok;
+    if (stopped) job.status = Status::failed;
+  };
+  for (const Op op : {Op::decrypt, Op::inflate}) {
+    stopped = false;
+    Options options = options_for(op);
+    EXPECT_TRUE(open_first(options, {faulty(op, brittle)}).hardware);
+    options.trusted_input = false;
+    const Selected selected = open_first(options, {faulty(op, brittle)});
+    EXPECT_TRUE(!selected.hardware && mentions(selected, "card: it stops working after"));
+  }
 }
 
 TEST(Selection, RefusesOptionsThatNoEngineTakes) {
@@ -284,6 +305,17 @@ TEST(Dpdk, WhatItsDriversCannotDoGoesToTheCpu) {
   };
   expect_cpu({.op = Op::checksum}, "has no checksum");
   expect_cpu({.op = Op::deflate, .max_bytes = 1U << 16U}, "more than a DPDK buffer has");
+}
+
+TEST(Dpdk, ACardsQueueIsNotLeasedAgainIfItsLastOpFailed) {
+  const Device card{0, "card", true, [](std::uint8_t) -> std::uint16_t { return 1; }};
+  {
+    QueueLease recovered(card);
+    recovered.record(false);
+    recovered.record(true);
+  }
+  QueueLease(card).record(false);
+  EXPECT_THROW(QueueLease{card}, Error);
 }
 
 TEST(Dpdk, EachThreadHasAQueueOfItsOwnUntilTheyRunOut) {
