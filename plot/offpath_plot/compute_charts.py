@@ -29,7 +29,15 @@ _LOAD_TIME = Quantity("Time per load", "mean_ns", "cpu time", 8, has_spread=True
 _PACKET_TIME = replace(_LOAD_TIME, name="Time per packet")
 _BANDWIDTH = Quantity("Bandwidth", "bytes_per_s", "byte rate", has_spread=True, inverse=True)
 _THROUGHPUT = replace(_BANDWIDTH, name="Throughput", unit="bandwidth", log_above=30)
-_HEADROOM = Quantity("Headroom per packet", "headroom_ns", "cpu time")
+_THROUGHPUT_BY_SIZE = replace(_THROUGHPUT, log_above=0)
+_HEADROOM = Quantity("Headroom", "headroom_ns", "cpu time")
+_CORES = Quantity("Cores to echo", "cores_needed", "count")
+_ALGORITHMS = {
+    "checksum": "CRC-32 checksum",
+    "hash": "SHA-256 hash",
+    "aes-gcm-encrypt": "AES-256-GCM encryption",
+    "aes-gcm-decrypt": "AES-256-GCM decryption",
+}
 
 #: All that tells points apart, and how it is said. Engines that differ only in what was preferred
 #: did the same work.
@@ -67,6 +75,14 @@ class _Kind:
     only_if_swept: bool = False
 
 
+def _accelerator_kinds(op: str) -> tuple[_Kind, _Kind]:
+    name = _ALGORITHMS.get(op, op.capitalize())
+    return (
+        _Kind(f"{op}-by-size", f"{name} by size", [op], _SIZE, _THROUGHPUT_BY_SIZE),
+        _Kind(f"{op}-by-batch", f"{name} by batch", [op], _BATCH, _THROUGHPUT, only_if_swept=True),
+    )
+
+
 _KINDS = (
     _Kind("memory-latency", "Memory latency", ["memory-latency"], _WORKING_SET, _LOAD_TIME),
     _Kind("memory-bandwidth", "Memory bandwidth", MEMORY_BANDWIDTHS, _THREADS, _BANDWIDTH),
@@ -79,15 +95,10 @@ _KINDS = (
         only_if_swept=True,
     ),
     _Kind("kernels", "Offload kernels", KERNELS, _KERNEL, _PACKET_TIME, "size_bytes"),
-    _Kind("headroom", "Headroom", ["headroom"], _PACKET_SIZE, _HEADROOM, "line_bytes_per_s"),
-    *(
-        kind
-        for op in ACCELERATED
-        for kind in (
-            _Kind(f"{op}-by-size", f"{op} by size", [op], _SIZE, _THROUGHPUT),
-            _Kind(f"{op}-by-batch", f"{op} by batch", [op], _BATCH, _THROUGHPUT, None, True),
-        )
+    _Kind(
+        "headroom", "Headroom per packet", ["headroom"], _PACKET_SIZE, _HEADROOM, "line_bytes_per_s"
     ),
+    *(kind for op in ACCELERATED for kind in _accelerator_kinds(op)),
 )
 
 
@@ -130,9 +141,15 @@ def _lines(kind: _Kind, rows: Iterable[Row]) -> list[Line]:
     ]
 
 
-def _sample(kind: _Kind, row: Row, categories: Sequence[str]) -> Sample:
+def _panels(kind: _Kind, lines: Sequence[Line]) -> tuple[Quantity, ...]:
+    """Those with something to draw. Without headroom, the cores tell how far off line rate is."""
+    offered = (kind.y, _CORES) if kind.y is _HEADROOM else (kind.y,)
+    return tuple(y for y in offered if any(positive(r, y.column) for line in lines for r in line))
+
+
+def _sample(kind: _Kind, row: Row, categories: Sequence[str], panels: Sequence[Quantity]) -> Sample:
     x = categories.index(str(row["benchmark"])) if categories else positive(row, kind.x.column)
-    return Sample(row, x or 0, (positive(row, kind.y.column),))
+    return Sample(row, x or 0, tuple(positive(row, y.column) for y in panels))
 
 
 def _names(
@@ -150,7 +167,8 @@ def _names(
 
 
 def _chart(kind: _Kind, offered: list[Line], rename: Callable[[str], str]) -> Chart:
-    longest = {id(line) for line in sorted(offered, key=len, reverse=True)[:MAX_SERIES]}
+    ranked = sorted(offered, key=lambda line: (not _panels(kind, [line]), -len(line)))
+    longest = {id(line) for line in ranked[:MAX_SERIES]}
     lines = [line for line in offered if id(line) in longest]
     rows = [row for line in lines for row in line]
     columns = [column for column in _PHRASES if column != _swept(kind)]
@@ -164,9 +182,10 @@ def _chart(kind: _Kind, offered: list[Line], rename: Callable[[str], str]) -> Ch
     if len(offered) > len(lines):
         left_out.append(f"{len(offered) - len(lines):,} of {len(offered):,} series left out.")
     if kind.y is _HEADROOM:
-        left_out.append("An upper bound: the NIC driver's work is not counted.")
-        if short := sum(not positive(row, kind.y.column) for row in rows):
-            left_out.append(f"Not drawn: {short} of {len(rows)} points, which miss line rate.")
+        left_out.append("Headroom is an upper bound: no NIC driver is counted.")
+        if short := sum(row.get(kind.y.column) == 0 for row in rows):
+            left_out.append(f"{short} of {len(rows)} points miss line rate, and have no headroom.")
+    panels = _panels(kind, lines)
     present = {row["benchmark"] for row in rows}
     categories = [name for name in KERNELS if name in present and kind.x is _KERNEL]
     subject = "".join(c if c.isalnum() else "-" for c in shared.get(kind.per or "", ""))
@@ -176,9 +195,9 @@ def _chart(kind: _Kind, offered: list[Line], rename: Callable[[str], str]) -> Ch
         title=": ".join(filter(None, (kind.title, ", ".join(conditions)))),
         conditions="; ".join(conditions),
         x=kind.x,
-        panels=(kind.y,),
+        panels=panels,
         series=[
-            Series(name, [_sample(kind, row, categories) for row in line])
+            Series(name, [_sample(kind, row, categories, panels) for row in line])
             for name, line in zip(_names(lines, varying, rename), lines, strict=True)
         ],
         left_out=left_out,
@@ -190,7 +209,7 @@ def _charts(kind: _Kind, rows: Sequence[Row], rename: Callable[[str], str]) -> I
     own = [row for row in rows if row.get("benchmark") in kind.benchmarks]
     own = [row for row in own if kind.x is _KERNEL or positive(row, kind.x.column)]
     groups = [_lines(kind, group) for group in _grouped(own, [kind.per] if kind.per else [])]
-    groups = [g for g in groups if any(positive(row, kind.y.column) for line in g for row in line)]
+    groups = [g for g in groups if _panels(kind, g)]
     for lines in groups[:MAX_FIGURES]:
         chart = _chart(kind, lines, rename)
         if len(groups) > MAX_FIGURES:
