@@ -36,7 +36,7 @@ def test_a_copy_is_used_where_it_runs_and_other_files_are_left_alone(tmp_path):
     assert "older than 2.5" in done.stderr and "is not an agent" in done.stderr
     assert mine.read_text() == "mine"
     offpath("deploy", "--testbed", testbed, "--node", "host")
-    (agent,) = (file for file in home.rglob("*") if file.is_file())
+    (agent,) = (f for f in home.rglob("*") if f.is_file() and f.name != "offpath-micro")
     assert f"at {agent};" in doctor(testbed)["host", "versions"]
     assert '"soc"?' in offpath("deploy", "--testbed", testbed, "--node", "so", status=2).stderr
 

@@ -1,5 +1,6 @@
 """Compute and accel points: their tables, offpath-micro on real and fake nodes, and the figures."""
 
+import csv
 import json
 import os
 import shutil
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 import tomli
 
-from command import AGENT, ROOT, offpath
+from command import AGENT, ROOT, offpath, rows_of, written
 from fake_nodes import bed, require, script
 from offpath import compute_columns
 from offpath.errors import InputError
@@ -254,6 +255,47 @@ def test_a_program_that_hangs_is_ended(soc, monkeypatch):
     assert time.monotonic() - began < 60
 
 
+SUITE = """
+[[compute]]
+benchmark = "router"
+role = "host"
+duration = "1ms"
+
+[[accel]]
+benchmark = "deflate"
+role = "soc"
+duration = "1ms"
+"""
+
+
+def test_a_suite_is_run_resumed_reported_shown_and_imported(local, tmp_path):
+    out = tmp_path / "out"
+    run = ("run", written(tmp_path / "s.toml", f"repeat = 1\n{SUITE}"), "--out", out)
+    assert "soc deflate 1KiB" in offpath(*run, "--dry-run").stdout and not out.exists()
+
+    offpath(*run, "--no-report")
+    points_file = out / "points.jsonl"
+    first, _ = points_file.read_text().splitlines(keepends=True)
+    points_file.write_text(first)
+    offpath(*run, "--resume")
+    kept, _ = points_file.read_text().splitlines(keepends=True)
+    assert kept == first
+
+    for shown in ((out / "report.html").read_text(), offpath("show", out).stdout):
+        assert all(words in shown for words in ("router", "isa-l", "No SmartNIC took part"))
+    drawn = {file.stem for file in out.glob("figures/*.png")}
+    assert drawn == {"kernels_1KiB", "deflate-by-size"}
+
+    table = offpath("show", out, "--format", "csv").stdout
+    offpath("import", "csv", written(tmp_path / "t.csv", table), "--out", tmp_path / "again")
+    rows = list(csv.DictReader(table.splitlines()))
+    assert [(r["kind"], r["status"], r["device"], r["engine_type"]) for r in rows] == [
+        ("compute", "ok", "cpu", ""),
+        ("accel", "ok", "cpu", "software"),
+    ]
+    assert rows_of(tmp_path / "again") == rows
+
+
 def test_deploy_copies_it_or_says_why_not(local, tmp_path):
     def node(name, settings=""):
         return {"launcher": f"env {settings}", "agent": str(tmp_path / name / "agent")}
@@ -292,7 +334,7 @@ def row(benchmark, role="host", **columns):
 
 
 def test_figures_keep_roles_and_engines_apart():
-    engines = {"isa-l": "software", "dpdk:mlx5_compress": "hardware"}
+    engines = {"isa-l": "software", "dpdk:mlx5_pci": "hardware"}
     rows = [
         row("deflate", engine=e, engine_type=t, size_bytes=s, batch=b, bytes_per_s=s * b * 1e5)
         for e, t in engines.items()
@@ -303,8 +345,8 @@ def test_figures_keep_roles_and_engines_apart():
         for role, name, ns in (("soc", "router", 90), ("soc", "echo", 60), ("host", "router", 30))
     ]
     rows += [
-        row("headroom", size_bytes=size, line_bytes_per_s=25e9, headroom_ns=ns)
-        for size, ns in ((64, 0), (1024, 12))
+        row("headroom", size_bytes=size, line_bytes_per_s=25e9, headroom_ns=0, cores_needed=cores)
+        for size, cores in ((64, 6), (1024, 1.5))
     ]
     rows.append(row("firewall", status="skipped"))
     kernels, room, by_size, by_batch = compute_charts(rows, lambda n: n.replace("soc", "Arm"))
@@ -314,11 +356,12 @@ def test_figures_keep_roles_and_engines_apart():
 
     assert kernels.categories == ("echo", "router")
     assert drawn(kernels) == {"host": [(1, 30)], "Arm": [(0, 60), (1, 90)]}
-    assert "1 of 2 points, which miss line rate" in " ".join(room.footnotes)
+    assert drawn(room) == {"host": [(64, 6), (1024, 1.5)]}
+    assert "2 of 2 points miss line rate" in " ".join(room.footnotes)
     assert list(drawn(by_size)) == [f"host, {e} ({t})" for e, t in reversed(engines.items())]
     assert drawn(by_batch)["host, isa-l (software)"] == [(1, 1024e5), (32, 32768e5)]
     assert (by_size.title, by_size.section) == (
-        "deflate by size: 1 thread, batch 32",
+        "Deflate by size: 1 thread, batch 32",
         "Accelerators",
     )
     assert by_size.notice.startswith("No SmartNIC took part")
