@@ -98,6 +98,7 @@ class Accelerator final : public Workload {
 
 std::vector<Benchmark> accelerator_benchmarks() {
   std::vector<Benchmark> all;
+  all.reserve(accel::kOpNames.size());
   for (const std::string_view name : accel::kOpNames) {
 #ifndef OFFPATH_HAS_HYPERSCAN
     if (name == "regex") continue;

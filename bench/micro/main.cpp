@@ -103,7 +103,6 @@ void run(const Settings& settings) {
     pin(settings, state.thread_index());
     measure(state, *workloads[state.thread_index()]);
   };
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it.
   benchmark::RegisterBenchmark(settings.benchmark.c_str(), body)
       ->Threads(static_cast<int>(settings.threads()))
       ->UseRealTime();
