@@ -40,7 +40,7 @@ accel::Options options_for(const Settings& settings) {
           .key = std::vector<std::byte>(32, std::byte{0x5a}),
           // An ESP header's.
           .associated_bytes = 8,
-          .sizes_known = true,
+          .trusted_input = true,
           .patterns = patterns()};
 }
 
@@ -98,6 +98,7 @@ class Accelerator final : public Workload {
 
 std::vector<Benchmark> accelerator_benchmarks() {
   std::vector<Benchmark> all;
+  all.reserve(accel::kOpNames.size());
   for (const std::string_view name : accel::kOpNames) {
 #ifndef OFFPATH_HAS_HYPERSCAN
     if (name == "regex") continue;
