@@ -89,4 +89,5 @@ def print_points(rows: Sequence[Row]) -> None:
     for remark, number in footnotes.items():
         print(printable(f"[{number}] {remark}"))
     notice = provenance.notice_for_rows(rows)
-    print(printable(f"Latencies are full round trips. {notice}"), flush=True)
+    trips = "Latencies are full round trips. " * any(row.get("path") for row in rows)
+    print(printable(trips + notice), flush=True)

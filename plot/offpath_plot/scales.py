@@ -11,6 +11,8 @@ from offpath import units
 from offpath_plot.chart import Quantity
 
 _MAX_TICKS = 7
+#: That fit along an axis, with gaps between the labels.
+_LABEL_CHARACTERS = 40
 _UNITS = {
     "time": ((1, "ns"), (1e3, "\N{MICRO SIGN}s"), (1e6, "ms"), (1e9, "s")),
     "bandwidth": ((1e3 / 8, "kb/s"), (1e6 / 8, "Mb/s"), (1e9 / 8, "Gb/s")),
@@ -38,7 +40,8 @@ def _powers_of_two(quantity: Quantity, values: Sequence[float]) -> Scale:
     low, high = min(values), max(values)
     ticks = sorted(set(values))
     gaps = (math.log(b / a) for a, b in pairwise(ticks))
-    apart = 9.5 if quantity.unit == "size" else 16
+    longest = max(len(units.format_size(tick)) for tick in ticks)
+    apart = min(9.5, _LABEL_CHARACTERS / longest) if quantity.unit == "size" else 16
     if any(gap < math.log(high / low) / apart for gap in gaps):
         first, last = math.ceil(math.log2(low)), math.floor(math.log2(high))
         step = max(math.ceil((last - first) / (_MAX_TICKS - 1)), 1)
@@ -85,7 +88,7 @@ def scale_for(quantity: Quantity, values: Sequence[float]) -> Scale:
     if quantity.unit in ("size", "count"):
         return _powers_of_two(quantity, values)
     low, high = min(values), max(values)
-    logarithmic = high / low > quantity.log_above
+    logarithmic = low > 0 and high / low > quantity.log_above
     per_unit, unit = _unit(quantity, high, logarithmic)
     if logarithmic:
         limits = _padded(low, high)

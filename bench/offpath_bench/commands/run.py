@@ -18,6 +18,7 @@ from offpath_bench import measuring, terminal
 from offpath_bench.commands.dry_run import print_dry_run
 from offpath_bench.commands.findings import print_advice
 from offpath_bench.commands.options import TESTBEDS, OutOption
+from offpath_bench.point_table import print_points
 from offpath_bench.suite import Suite, load_suite
 from offpath_bench.testbed import Testbed, load_testbed
 from offpath_paths.findings.conclusions import conclude
@@ -87,7 +88,9 @@ def _conclude(results: Results) -> None:
     from offpath_paths.plan import make_plan, write_plan
     from offpath_plot.report import write_report
 
-    if any(row["status"] == "ok" for row in results.rows):
+    if all(row["kind"] != "transfer" for row in results.rows):
+        print_points([row for row in results.rows if row["status"] == "ok"])
+    elif any(row["status"] == "ok" for row in results.rows):
         plan = make_plan(results)
         write_plan(plan, results.directory / "plan.json")
         print_advice(conclude(results))
