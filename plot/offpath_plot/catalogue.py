@@ -122,9 +122,10 @@ class Catalogue:
         longest = {_subject(line): len(line) for line in sorted(by_size, key=len)}
 
         def is_clutter(line: Line) -> bool:
-            """Points of other sweeps, which have their own figures, beside a longer line."""
-            elsewhere = all(id(row) in tuned or row.get("clients") == 1 for row in line)
-            return elsewhere and len(line) < longest[_subject(line)]
+            """Points of other sweeps, which have their own figures, alone or beside a longer line."""
+            if len(line) == longest[_subject(line)]:
+                return len(line) == 1 and id(line[0]) in tuned
+            return all(id(row) in tuned or row.get("clients") == 1 for row in line)
 
         lines = [line for line in by_size if not is_clutter(line)]
         large = [line for line in lines if line[1:] and not _starts_small(line)]

@@ -16,12 +16,12 @@ _WORDS = ("path", "transport", "op")
 _ALWAYS = (
     *_WORDS,
     *("size_bytes", "reply_bytes", "threads", "queue_pairs", "depth", "batch", "bidirectional"),
-    *("mix", "testbed", "source", "device"),
+    *("segment_bytes", "mix", "testbed", "source", "device"),
 )
 _IF_NEEDED = ("label", *(c for c in IDENTITY if c not in (*_ALWAYS, "label")))
 _CONDITIONS = ("threads", "queue_pairs", "depth", "batch", "inline_bytes", "timing", "label")
 #: Said in the title when every series has them, as they change what the figures mean.
-_TITLED = ("reply_bytes", "bidirectional", "mix")
+_TITLED = ("reply_bytes", "segment_bytes", "bidirectional", "mix")
 #: What a reader assumes of a series whose name does not say otherwise.
 _UNSAID = {"queue_pairs": 1, "batch": 1, "device": "unknown"}
 _MAX_PHRASE = 36

@@ -41,7 +41,7 @@ def _device(node: Node, machine: Machine, hardware: bool) -> str:
     model = str((_card(node, machine) or {}).get("model", "unknown"))
     if machine["bluefield_soc"]:
         return model if model.startswith("bluefield") else "bluefield"
-    return model if hardware else "cpu"
+    return model if hardware else "qemu" if node.guest else "cpu"
 
 
 def _timed(point: MicroPoint) -> str:

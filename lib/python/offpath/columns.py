@@ -178,7 +178,7 @@ DESCRIPTORS = {
     "source": "measured, emulated, imported or published.",
     "device": "What carried it: bluefield-2, connectx-6 and so on; rxe (Soft-RoCE), loopback, "
     "nic-loopback (both ends on one machine's NIC), virtual (the lab's tcp, or a virtual DPDK "
-    "port), cpu (compute and accel points off a card), model or unknown.",
+    "port), cpu or qemu (compute and accel points off a card), model or unknown.",
     "status": "ok, skipped or failed. The last two have a reason and no figures.",
     "reason": "Why it was skipped or failed.",
     "smartnic": "Whether a SmartNIC is known to have carried it.",

@@ -7,6 +7,7 @@ _STAND_INS = {
     "nic-loopback": "one machine, looped through its NIC",
     "virtual": "a virtual network",
     "rxe": "Soft-RoCE",
+    "qemu": "a QEMU guest's CPU",
     "model": "a timing model",
     "cpu": "an ordinary CPU",
     "unknown": "an unidentified device",
@@ -20,7 +21,7 @@ def is_smartnic(source: str, device: str) -> bool:
 
 def is_stand_in(device: str) -> bool:
     """Whether it is known to have none of a card's parts, not even modelled ones."""
-    return device in ("loopback", "nic-loopback", "virtual", "rxe", "cpu")
+    return device in ("loopback", "nic-loopback", "virtual", "rxe", "cpu", "qemu")
 
 
 def notice(origins: Iterable[tuple[str, str]]) -> str:
