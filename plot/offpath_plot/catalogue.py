@@ -122,7 +122,7 @@ class Catalogue:
         longest = {_subject(line): len(line) for line in sorted(by_size, key=len)}
 
         def is_clutter(line: Line) -> bool:
-            """Points of other sweeps, which have their own figures, alone or beside a longer line."""
+            """Points that another figure has, alone or beside a longer line."""
             if len(line) == longest[_subject(line)]:
                 return len(line) == 1 and id(line[0]) in tuned
             return all(id(row) in tuned or row.get("clients") == 1 for row in line)
