@@ -1,5 +1,6 @@
 """Card files: the structure of an emulated card."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -112,6 +113,8 @@ def _read_anomaly(table: Table) -> list[dict[str, Any]]:
     table.allow(("name", "cost", "path", *CONDITIONS))
     _required(table, "name", str)
     fields = {k: table.value(k, parse) for k, parse in CONDITIONS.items() if k in table.content}
+    if fields.get("size_above", 0) >= fields.get("size_up_to", math.inf):
+        table.refuse("size_up_to", "it must be more than size_above")
     fields["cost"] = _required(table, "cost", within(1, 1000, _number, "1 to 1000"))
     paths = dict.fromkeys(table.values("path", _parse_card_path) or ())
     ends = [dict(zip(("from", "to"), path.split("-"), strict=True)) for path in paths]

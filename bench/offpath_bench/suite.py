@@ -117,6 +117,8 @@ def _read_mix(table: Table, shared: Table) -> MixSweep:
         completed.append(whole)
     if len(points) < 2:
         table.refuse("point", "a mix needs two or more, each in a [[mix.point]]")
+    if split and not any("throughput" in each["mode"] for each in completed):
+        table.refuse("split", "only a point in throughput mode can be held at a share of its peak")
     for a, b in itertools.combinations(completed, 2):
         if a.keys() == b.keys() and all(set(a[column]) & set(b[column]) for column in a):
             table.refuse("point", "two points are the same. For more of one, raise its threads.")

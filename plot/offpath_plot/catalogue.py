@@ -128,10 +128,10 @@ class Catalogue:
             return all(id(row) in tuned or row.get("clients") == 1 for row in line)
 
         lines = [line for line in by_size if not is_clutter(line)]
-        large = [line for line in lines if line[1:] and not _starts_small(line)]
-        if large and any(map(_starts_small, lines)):
+        large = [line for line in lines if not _starts_small(line)]
+        if any(line[1:] for line in large) and len(large) < len(lines):
             self._add(kinds.LARGE, self._groups(kinds.LARGE, large))
-            lines = [line for line in lines if _starts_small(line) or not line[1:]]
+            lines = list(filter(_starts_small, lines))
         self._add_sizes(kinds.THROUGHPUTS, lines)
 
     def in_reading_order(self) -> list[Chart]:

@@ -24,6 +24,7 @@ _FIGURES = {
     "ops_per_s": ("rate", units.format_rate),
     "bytes_per_s": ("bandwidth", units.format_bandwidth),
     "p50_ns": ("p50", units.format_duration),
+    "p99_ns": ("p99", units.format_duration),
     "mean_ns": ("mean", units.format_duration),
 }
 #: Of a machine: they differ between any two runs, or say nothing about speed.
@@ -78,16 +79,18 @@ def changed_settings(a: Run, b: Run, comparison: Comparison) -> list[list[str]]:
 
 
 def _cells(change: Change) -> list[str]:
-    point = describe(change.b)
+    members = (change.b, *change.beside)
+    point = " beside ".join(describe(row | {"mix": None}) for row in members)
     if change.metric is None:
         reason = one_line(str(change.b["reason"]), 200)
         return [change.verdict, "status", "ok", "failed", "-", "-", f"{point}: {reason}"]
     name, show = _FIGURES[change.metric]
     pair = change.a, change.b
+    p_value = "-" if change.p_value is None else f"{max(change.p_value, 1e-9):.2g}"
     doubts = [flag for flag in ("oversubscribed", "suspect") if any(r.get(flag) for r in pair)]
     return [
         *(change.verdict, name, *(show(positive(row, change.metric) or 0) for row in pair)),
-        *(f"{change.ratio - 1:+.1%}", f"{change.p_value:.2g}", "; ".join((point, *doubts))),
+        *(f"{change.ratio - 1:+.1%}", p_value, "; ".join((point, *doubts))),
     ]
 
 
@@ -99,8 +102,10 @@ def change_cells(changes: Sequence[Change]) -> list[list[str]]:
 def tally(comparison: Comparison) -> str:
     counts = Counter(change.verdict for change in comparison.changes)
     worse, better = counts["regression"], counts["improvement"]
+    if counts["unjudged"] == len(comparison.changes) > 0:
+        return f"{counts['unjudged']:,} paired, and none judged: a model predicts no hardware."
     return (
-        f"{len(comparison.changes):,} compared: {worse:,} regression{'s' * (worse != 1)}, "
+        f"{len(comparison.changes) - counts['unjudged']:,} compared: {worse:,} regression{'s' * (worse != 1)}, "
         f"{better:,} improvement{'s' * (better != 1)}, {counts['same']:,} within "
         f"{comparison.threshold * 100:g}%, {counts['inconclusive']:,} too noisy to tell."
     )

@@ -87,7 +87,7 @@ def write_comparison(a: Results, b: Results, comparison: Comparison, folder: Pat
         "change_header": comparison_tables.CHANGE_HEADER,
         "regressions": table("regression"),
         "improvements": table("improvement"),
-        "others": table("inconclusive", "same"),
+        "others": table("inconclusive", "same", "unjudged"),
         "false_alarms": f"{FALSE_ALARMS:.0%}",
     }
     return write_page(folder / PAGE_FILE, overlays(a, b, comparison), PlotOptions(), context)

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from cards import card, run_on
-from command import ROOT, offpath
+from command import ROOT, offpath, written
 from offpath_paths.comparison.matching import match
 from offpath_paths.comparison.significance import Trial, adjusted_p_values
 from offpath_paths.comparison.verdicts import compare
@@ -41,6 +41,11 @@ def test_like_runs_on_the_emulated_card_agree_and_a_planted_tenth_is_caught(tmp_
     assert any("firmware" in each["b"] for each in found["settings"])
     offpath("compare", slow, a, *QUIET)
 
+    for run in (a, slow):
+        table = written(run / "table.csv", offpath("show", run, "--format", "csv").stdout)
+        offpath("import", "csv", table, "--out", run / "copy")
+    assert "2 regressions" in offpath("compare", a / "copy", slow / "copy", *QUIET, status=1).stdout
+
 
 def noisy(rng, count, shift=1.0, noise=0.02):
     def draw(mean):
@@ -67,6 +72,9 @@ def test_noise_rarely_alarms_and_a_tenth_among_it_is_significant():
         ({"ops_per_s": 100, "spread": 0.5}, {"ops_per_s": 80, "spread": 0.5}, "inconclusive"),
         ({"ops_per_s": 100, "spread": None}, {"ops_per_s": 94, "spread": None}, "inconclusive"),
         ({"ops_per_s": 100, "spread": None}, {"ops_per_s": 80, "spread": None}, "regression"),
+        ({"ops_per_s": 100}, {"ops_per_s": 0}, "regression"),
+        ({"p99_ns": 100}, {"p99_ns": 200}, "regression"),
+        ({"ops_per_s": 100}, {"ops_per_s": 200, "source": "emulated"}, "unjudged"),
         ({"p50_ns": 100}, {"status": "failed", "reason": "x", "spread": None}, "regression"),
     ],
 )

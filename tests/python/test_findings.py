@@ -122,6 +122,40 @@ def test_a_mix_that_the_testbed_limited_gives_no_finding(tmp_path, points, doubt
     assert not doubt or doubt in origin.notes[0]
 
 
+def test_splits_that_do_not_say_who_was_held_are_judged_by_the_best(tmp_path):
+    points = mixed()[:2]
+    for share in (0.25, 0.5, 0.9):
+        points += [each | {"mix": str(share)} for each in (rate(share * 1e7, threads=4), points[1])]
+    assert kinds_in(tmp_path, points) == [("synergy", 64)]
+
+
+def test_a_probe_does_not_hide_what_the_others_do_and_a_guess_is_called_one(tmp_path):
+    probe = point(**{**ON_CARD, "p50_ns": 2000, "path": "client-soc"})
+    (found,) = origin_of(tmp_path, [*mixed(), probe, probe | {"mix": "m"}]).findings
+    assert (found.kind, found.path) == ("interference", "client-host") and "guess" in found.advice
+
+
+def test_a_held_point_of_two_merged_runs_counts_once(tmp_path):
+    held = [rate(r, mode="load", load_share=0.3, rate_per_s=r, mix="m") for r in (3e6, 3.1e6)]
+    (row,) = write_results(tmp_path / "r", held).rows
+    assert (row["repetitions"], row["rate_per_s"]) == (6, 3.05e6)
+
+
+def test_a_mix_is_judged_against_its_own_card(tmp_path):
+    old = [
+        rate(1e7, mix=mix, path=path) for mix in (None, "m") for path in ("client-host", "soc-host")
+    ]
+    new = [each | {"device": "bluefield-3", "ops_per_s": 4e7} for each in old[:2]]
+    results = write_results(tmp_path / "r", [each | {"testbed": None} for each in old + new])
+    assert [[f.kind for f in each.findings] for each in conclude(results)] == [["synergy"], []]
+
+
+def test_a_slide_is_one_cliff_of_a_fifth_or_more(tmp_path):
+    points = [rate(2e10 * 0.87 ** max(n - 2, 0) / size, size) for n, size in enumerate(SIZES)]
+    (found,) = origin_of(tmp_path, points).findings
+    assert found.effect <= -0.2
+
+
 def test_a_rising_peak_is_initiator_bound_unless_it_is_at_a_ceiling(tmp_path):
     for name, link, mark in (("a", 1e10, "initiator-bound"), ("b", 1.3e8, None)):
         points = [rate(n * 1e6, threads=n, link_bytes_per_s=link) for n in (1, 2)]

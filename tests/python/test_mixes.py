@@ -70,6 +70,6 @@ def test_an_included_file_is_kept_with_the_run(tmp_path):
 
 def test_a_dry_run_of_full_stores_nothing_and_plans_under_15_minutes(tmp_path):
     *points, total = offpath("run", "full", "--dry-run", cwd=tmp_path).stdout.splitlines()
-    assert int(total.split()[0].replace(",", "")) == len(points) - 2
+    assert int(total.split()[1].strip(".")) == len(points) - 2
     assert 2 <= int(total.split("about ")[1].split(" min")[0]) < 15
     assert not list(tmp_path.iterdir())

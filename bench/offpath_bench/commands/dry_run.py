@@ -48,6 +48,6 @@ def print_dry_run(testbed: Testbed, suite: Suite) -> None:
     mixes = len({each.mix for each in members if each.mix})
     count = len(members) + len(micro)
     print(
-        f"\n{count:,} points ({mixes:,} mixes), {suite.repeat} times each: about "
-        f"{units.format_span(expected_ns)}. A slow link or launcher adds to that."
+        f"\nPoints: {count:,}. Mixes: {mixes:,}. Repetitions: {suite.repeat}. Time: about "
+        f"{units.format_span(expected_ns)}, or more on a slow link or launcher."
     )

@@ -1,5 +1,6 @@
 """`offpath explore`."""
 
+import logging
 import random
 import time
 from contextlib import suppress
@@ -30,6 +31,8 @@ from offpath_paths.findings.reproduction import command_for
 
 _OPS = ("read", "write", "send")
 _TELL_EVERY_S = 15
+
+_log = logging.getLogger(__name__)
 
 Values = list[str] | None
 
@@ -121,6 +124,10 @@ def explore(
         print(text)
     else:
         _print(told, directory)
+    if runner.oversubscribed:
+        _log.warning("%d oversubscribed measurements were not used", runner.oversubscribed)
+    if rows and not search.tried:
+        _log.warning("no case was judged: raise --budget, or free some cores")
     if runner.failed or not rows:
         problem = f"{runner.failed} points failed" if runner.failed else "nothing could be measured"
         raise OffpathError(f'{problem}. "offpath show {directory}" says why.')

@@ -80,7 +80,10 @@ class Search:
             if figures := self._judge.contrast(case):
                 limited = {column: each for column, each in bounds.items() if any(each)}
                 witnesses = self._judge.expectation(case).witnesses
-                self.anomalies.append(Anomaly(case, limited, *figures, witnesses))
+                found = Anomaly(case, limited, *figures, witnesses)
+                # If its witnesses would be slow too, the machine changed speed in between.
+                if not any(map(found.covers, witnesses)):
+                    self.anomalies.append(found)
         self.unfinished = None
 
     def _reduced(self, case: Case) -> Case:

@@ -31,6 +31,13 @@ class _Repetition(NamedTuple):
     notes: list[str]
 
 
+def _derived(record: Record) -> dict[str, float]:
+    """A share of the peak becomes another rate in each run, and so counts as a figure."""
+    rate = record.parameters.get("rate_per_s")
+    is_derived = record.parameters.get("load_share") and record.status == "ok"
+    return {"rate_per_s": rate} if is_derived and isinstance(rate, int | float) else {}
+
+
 def _describe(record: Record) -> _Description:
     """All that tells one point from another."""
     described = {
@@ -45,7 +52,8 @@ def _describe(record: Record) -> _Description:
         "target": record.target,
         "settings": "; ".join(f"{k}={v}" for k, v in sorted(record.settings.items())) or None,
     }
-    return tuple(sorted((k, v) for k, v in described.items() if v is not None))
+    varying = _derived(record)
+    return tuple(sorted((k, v) for k, v in described.items() if v is not None and k not in varying))
 
 
 def _read_points(directory: Path) -> Iterable[list[_Repetition]]:
@@ -56,7 +64,7 @@ def _read_points(directory: Path) -> Iterable[list[_Repetition]]:
             _describe(record),
             record.status,
             record.reason,
-            record.metrics,
+            record.metrics | _derived(record),
             record.oversubscribed,
             record.suspect,
             record.notes,

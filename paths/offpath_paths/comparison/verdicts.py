@@ -1,5 +1,7 @@
 """What became of each point between two runs."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Literal, get_args
@@ -7,13 +9,14 @@ from typing import Literal, get_args
 from offpath.results import Results, Row
 from offpath_paths.comparison.matching import match
 from offpath_paths.comparison.significance import Trial, adjusted_p_values
-from offpath_paths.row_values import positive
+from offpath_paths.row_values import positive, spread
 
 #: The expected share of false alarms among the points that are reported.
 FALSE_ALARMS = 0.05
+_MAX_BESIDE = 16
 _RATES = ("ops_per_s", "bytes_per_s")
 
-Verdict = Literal["regression", "improvement", "inconclusive", "same"]
+Verdict = Literal["regression", "improvement", "inconclusive", "same", "unjudged"]
 
 
 @dataclass
@@ -24,6 +27,8 @@ class Change:
     metric: str | None = None
     p_value: float | None = None
     verdict: Verdict = "regression"
+    #: The rest of its mix, in the second run.
+    beside: Sequence[Row] = ()
 
     @property
     def ratio(self) -> float:
@@ -52,17 +57,26 @@ class Comparison:
 
 
 def _metric(a: Row, b: Row) -> str | None:
-    columns = _RATES if a.get("mode") == "throughput" else ("p50_ns", "mean_ns", *_RATES)
-    return next((c for c in columns if positive(a, c) and positive(b, c)), None)
+    # A point that is held at a rate in a mix is background, whose latency swings with the others.
+    is_rate = a.get("mode") == "throughput" or (a.get("mode") == "load" and a.get("mix"))
+    for column in _RATES if is_rate else ("p50_ns", "mean_ns", "p99_ns", *_RATES):
+        if positive(a, column) and (positive(b, column) or (is_rate and b.get(column) == 0)):
+            return column
+    return None
 
 
 def _repetitions(results: Results, number: int, metric: str) -> list[float]:
-    values = results.repetitions(number, metric)
-    return values if all(values) else [median(values)]
+    """An imported spread gives back the smallest and the largest."""
+    values, row = results.repetitions(number, metric), results.rows[number]
+    width, below = spread(row), row.get("spread_below")
+    if len(values) == 1 and width is not None:
+        low = 1 - (below if isinstance(below, int | float) else width / 2)
+        values = [values[0] * share for share in (low, 1, low + width)]
+    return values if min(values) > 0 else [median(values)]
 
 
 def _verdict(change: Change, p_value: float, threshold: float) -> Verdict:
-    if abs(change.gain) < threshold:
+    if abs(change.gain) < threshold or not change.gain:
         return "same"
     if p_value > FALSE_ALARMS:
         return "inconclusive"
@@ -71,17 +85,25 @@ def _verdict(change: Change, p_value: float, threshold: float) -> Verdict:
 
 def compare(a: Results, b: Results, threshold: float) -> Comparison:
     """A change counts if it is significant and at least `threshold`, a share."""
-    changes, trials = [], []
+    mixes: dict[object, list[Row]] = defaultdict(list)
+    for row in b.rows:
+        mixes[row.get("mix")].append(row)
+    changes, tested, trials = [], [], []
     for first, second in match(a.rows, b.rows):
         before, after = a.rows[first], b.rows[second]
-        if before["status"] == "ok" and after["status"] == "failed":
-            changes.append(Change(before, after))
-        elif metric := _metric(before, after):
-            changes.append(Change(before, after, metric))
+        metric = _metric(before, after)
+        if not metric and (before["status"], after["status"]) != ("ok", "failed"):
+            continue
+        company = mixes[after["mix"]][:_MAX_BESIDE] if after.get("mix") else []
+        change = Change(before, after, metric, beside=[r for r in company if r is not after])
+        changes.append(change)
+        if metric and (before["source"] == "emulated") != (after["source"] == "emulated"):
+            change.verdict = "unjudged"
+        elif metric and after[metric]:
             family = tuple(map(after.get, ("kind", "transport", "mode")))
             values = _repetitions(a, first, metric), _repetitions(b, second, metric)
+            tested.append(change)
             trials.append(Trial(*values, family))
-    tested = (change for change in changes if change.metric)
     for change, p_value in zip(tested, adjusted_p_values(trials), strict=True):
         change.p_value, change.verdict = p_value, _verdict(change, p_value, threshold)
     paired = {id(row) for change in changes for row in (change.a, change.b)}

@@ -1,6 +1,7 @@
 """`cliff`: a figure that falls, and stays down, as a parameter grows."""
 
 from collections.abc import Callable, Iterator
+from statistics import geometric_mean
 
 from offpath import units
 from offpath.columns import PARAMETER_BY_COLUMN
@@ -13,6 +14,7 @@ from offpath_paths.sweeps import FOLLOWERS
 #: A fall of a fifth.
 _STEEP = 1.25
 _WORTHWHILE = 1.05
+_PLATEAU = 8
 _KNOBS = ("threads", "clients", "queue_pairs", "depth", "range_bytes")
 _SAME_OPS = ("path", "transport", "op", "mode", "size_bytes", "threads", "label", "device")
 
@@ -21,17 +23,25 @@ def _edges(study: Study, line: Line, height: Callable[[Row], float]) -> Iterator
     """The last good row and the first bad one of each cliff."""
     top = start = 0
     for place, row in enumerate(line):
-        peak = height(line[top])
-        if height(row) > peak:
+        if height(row) > height(line[top]):
             top = place
-        elif all(
-            study.is_sure(peak / height(later), _STEEP, line[top], later)
-            for later in line[place : place + 2]
-        ):
-            halfway = (peak * height(row)) ** 0.5
-            good = max(i for i in range(start, place) if height(line[i]) > halfway)
-            yield line[good], row
+        if height(row) * _STEEP > height(line[top]):
+            continue
+        # The highest row of a plateau is its luckiest.
+        before = list(map(height, line[max(start, top - _PLATEAU) : place][: 2 * _PLATEAU]))
+        level = geometric_mean(each for each in before if each * _STEEP >= height(line[top]))
+        after = line[place : place + 2]
+        if all(study.is_sure(level / height(each), _STEEP, line[top], each) for each in after):
+            least = max((level * height(row)) ** 0.5, _STEEP * height(row))
+            good = max(i for i in range(start, place) if height(line[i]) >= least or i == top)
+            # A slide that goes on is one cliff.
+            if good > start or not start:
+                yield line[good], row
             top = start = place
+
+
+def _segmented(study: Study, whole: Row) -> list[Row]:
+    return [row for row in study.segmented if all(row.get(c) == whole.get(c) for c in _SAME_OPS)]
 
 
 def _size_advice(study: Study, good: Row, bad: Row) -> str:
@@ -39,12 +49,7 @@ def _size_advice(study: Study, good: Row, bad: Row) -> str:
     where = f"{phrases.ops(good)} on {good['path']}"
     if good["op"] == "send":
         return f"Keep {where} to {phrases.size(good)}: {gain}."
-    tried = [
-        row
-        for row in study.sound
-        if row.get("segment_bytes") and all(row.get(c) == bad.get(c) for c in _SAME_OPS)
-    ]
-    if not tried:
+    if not (tried := _segmented(study, bad)):
         return f"Segment {where} at {phrases.size(good)}: {gain} expected."
     best = max(map(merit, tried))
     near_best = (row for row in tried if merit(row) * _WORTHWHILE >= best)
@@ -66,7 +71,8 @@ def _along_size(study: Study, good: Row, bad: Row) -> Finding:
         f"{what} from {before} at {phrases.size(good)} to {after} at {phrases.size(bad)}: "
         f"{phrases.change(ratio)} in bytes per second."
     )
-    advice, command = _size_advice(study, good, bad), study.command(good, bad)
+    advice = _size_advice(study, good, bad)
+    command = study.command(good, bad, *_segmented(study, bad))
     return finding_on(
         good, "cliff", ratio - 1, (good, bad), evidence=evidence, advice=advice, reproduce=command
     )

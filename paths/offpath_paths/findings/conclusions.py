@@ -16,7 +16,6 @@ from offpath_paths.findings.study import Study
 
 _DETECTORS = (
     cliffs.find_cliffs,
-    crossovers.find_crossovers,
     contrasts.find_switch_latency,
     contrasts.find_core_bound,
     tuning.find_skew,
@@ -85,6 +84,7 @@ def _conclude(name: str, rows: list[Row], testbed: str) -> Origin:
     frontiers, unmatched = find_frontiers(study, bound)
     findings = [each for detect in _DETECTORS for each in detect(study)]
     notes = list(_notes(study, frontiers, unmatched))
+    findings += crossovers.find_crossovers(study, notes)
     if any(map(row_values.is_local_copy, rows)):
         notes.append(provenance.SHM_ONE_SIDED)
     return Origin(
@@ -98,6 +98,18 @@ def _conclude(name: str, rows: list[Row], testbed: str) -> Origin:
     )
 
 
+def _by_card(name: str, rows: list[Row]) -> dict[str, list[Row]]:
+    """Without a testbed, each device is a card of its own. A baseline serves them all."""
+    cards: dict[object, list[Row]] = defaultdict(list)
+    for row in rows:
+        is_shared = row["device"] == "unknown" or "baseline" in str(row["path"])
+        cards[None if is_shared or row.get("testbed") else row["device"]].append(row)
+    shared = cards.pop(None, [])
+    if len(cards) < 2:
+        return {name: rows}
+    return {f"{name} on {device}": own + shared for device, own in cards.items()}
+
+
 def conclude(results: Results) -> list[Origin]:
     origins: dict[str, list[Row]] = defaultdict(list)
     for row in filter(_is_usable, results.rows):
@@ -105,4 +117,5 @@ def conclude(results: Results) -> list[Origin]:
         origins[f"{row['source']}{testbed}"].append(row)
     # A run's directory stands for the testbed that it keeps.
     testbed = str(results.directory) if results.run.testbed else "testbed.toml"
-    return [_conclude(name, rows, testbed) for name, rows in origins.items()]
+    parts = (part for each in origins.items() for part in _by_card(*each).items())
+    return [_conclude(name, rows, testbed) for name, rows in parts]

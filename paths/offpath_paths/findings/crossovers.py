@@ -91,14 +91,22 @@ def _crossover(study: Study, before: list[Pair], after: list[Pair]) -> Finding:
     )
 
 
-def find_crossovers(study: Study) -> Iterator[Finding]:
+def _rivals(study: Study) -> Iterator[tuple[list[Line], list[Line]]]:
+    """The sweeps of each two transports that do the same job, the longest first."""
     for _, rows in find_contests(study.whole):
         lines: dict[object, list[Line]] = {}
         for line in sorted(find_sweeps(rows, "size_bytes"), key=len, reverse=True):
             lines.setdefault(line[0]["transport"], []).append(line)
-        for first, second in combinations(lines.values(), 2):
-            pairs = _best_matched(first, second)
-            runs = (list(run) for _, run in groupby(pairs, lambda pair: _lead(pair) > 0))
-            for before, after in pairwise(run for run in runs if _is_decisive(study, run)):
-                if (_lead(before[0]) > 0) != (_lead(after[0]) > 0):
-                    yield _crossover(study, before, after)
+        yield from combinations(lines.values(), 2)
+
+
+def find_crossovers(study: Study, notes: list[str]) -> Iterator[Finding]:
+    for first, second in _rivals(study):
+        pairs = _best_matched(first, second)
+        if not pairs and first[0][1:] and second[0][1:]:
+            both = f"{phrases.subject(first[0][0])} and {second[0][0]['transport']}"
+            notes.append(f"{both} share too few sizes to show a crossover.")
+        runs = (list(run) for _, run in groupby(pairs, lambda pair: _lead(pair) > 0))
+        for before, after in pairwise(run for run in runs if _is_decisive(study, run)):
+            if (_lead(before[0]) > 0) != (_lead(after[0]) > 0):
+                yield _crossover(study, before, after)

@@ -1,6 +1,7 @@
 """`interference` and `synergy`: paths that do worse, or better, together."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -20,6 +21,7 @@ _HARMED = 0.8
 _WORTH_THE_HARM = 0.3
 _UNHARMED = 0.9
 _SLOWED = 1 / 1.5
+_MAX_COMPARED = 32
 
 
 def _total(split: Split) -> float:
@@ -79,29 +81,29 @@ def _finding(
     )
 
 
-def _budget(frontier: Frontier, place: int, least: float) -> str:
-    """The others' rates up to which that member keeps this share, between the measured splits."""
+def _budget(frontier: Frontier, place: int, least: float) -> tuple[str, str]:
+    """The others' rates up to which that member keeps this share, and how far to trust them."""
     usable = (s for s in frontier.splits if s[place].is_probe or _wants_more(s[place]))
     spots = sorted((_total(_others(s, place)) / (len(s) - 1), s[place].value) for s in usable)
-    allowed = next(
-        x0 + (x1 - x0) * (y0 - least) / (y0 - y1)
-        for (x0, y0), (x1, y1) in pairwise([(0.0, 1.0), *spots])
-        if y1 <= least
-    )
-    return " and ".join(
-        f"{phrases.subject(s.row)} under {phrases.rate(allowed * merit(s.alone), s.alone)}"
+    (x0, y0), (x1, y1) = next(e for e in pairwise([(0.0, 1.0), *spots]) if e[1][1] <= least)
+    allowed = x0 + (x1 - x0) * (y0 - least) / (y0 - y1)
+    limits = " and ".join(
+        f"{phrases.subject(s.row)} under about {phrases.rate(allowed * merit(s.alone), s.alone)}"
+        if allowed
+        else f"{phrases.subject(s.row)} off"
         for s in _others(frontier.splits[0], place)
     )
+    return limits, "" if x0 else " No split was measured below that rate, so it is a guess."
 
 
-def _escape(frontier: Frontier, place: int, worst: Share, rivals: Sequence[Frontier]) -> str:
+def _traffic(of: Frontier) -> tuple[object, ...]:
+    return tuple((row["path"], row["op"], row["size_bytes"], row["mode"]) for row in of.alone)
+
+
+def _escape(place: int, worst: Share, rivals: Sequence[Frontier]) -> str:
     """Names another transport for the same traffic, if that spares the member."""
-
-    def traffic(of: Frontier) -> list[tuple[object, ...]]:
-        return [(row["path"], row["op"], row["size_bytes"], row["mode"]) for row in of.alone]
-
     for rival in rivals:
-        if traffic(rival) == traffic(frontier) and rival.alone[place] is worst.alone:
+        if rival.alone[place] is worst.alone:
             kept = [s[place].value for s in rival.splits if s[place].row["mode"] != "load"]
             if kept and min(kept) >= _UNHARMED:
                 by = " and ".join(str(s.row["transport"]) for s in _others(rival.splits[0], place))
@@ -116,17 +118,39 @@ def _slowed_probe(study: Study, frontier: Frontier, place: int) -> Finding | Non
         return None
     split = min(slowed, key=lambda each: each[place].value)
     factor = 1 / split[place].value
+    limits, doubt = _budget(Frontier(timed, None), place, _SLOWED)
     advice = (
-        f"Keep {_budget(Frontier(timed, None), place, _SLOWED)}, and the latency on "
-        f"{split[place].row['path']} rises by 50% at most instead of {phrases.change(factor)}."
+        f"Keep {limits}, and the latency on {split[place].row['path']} rises by 50% at most "
+        f"instead of {phrases.change(factor)}.{doubt}"
     )
     return _finding(study, "interference", split, place, factor - 1, advice)
 
 
+def _is_unlabelled(frontier: Frontier) -> bool:
+    """A table may give several splits without saying which member was held back in each."""
+    modes = {share.row["mode"] for split in frontier.splits for share in split}
+    return len(frontier.splits) > 1 and "load" not in modes
+
+
+def _unbeaten(frontier: Frontier) -> Frontier:
+    """Without the splits that another shows to have had room left."""
+
+    def is_beaten(split: Split, by: Split) -> bool:
+        no_worse = all(b.value >= _UNHARMED * a.value for a, b in zip(split, by, strict=True))
+        return no_worse and _total(by) > _BETTER_THAN_TURNS * _total(split)
+
+    best = sorted(frontier.splits, key=_total)[-_MAX_COMPARED:]
+    return Frontier([s for s in frontier.splits if not any(is_beaten(s, b) for b in best)], None)
+
+
 def _harm(study: Study, frontier: Frontier, rivals: Sequence[Frontier]) -> Finding | None:
+    splits = frontier.splits
+    if _is_unlabelled(frontier):
+        fairest = max(splits, key=lambda split: min(share.value for share in split))
+        splits = [fairest] if _total(fairest) < 1 + _WORTH_THE_HARM else []
     harmed = [
         (share.value, number, place)
-        for number, split in enumerate(frontier.splits)
+        for number, split in enumerate(splits)
         for place, share in enumerate(split)
         if _wants_more(share)
         and not _is_inside(share)
@@ -136,13 +160,12 @@ def _harm(study: Study, frontier: Frontier, rivals: Sequence[Frontier]) -> Findi
     if not harmed:
         return None
     # Where all ran flat out says most: it is what happens if nobody takes care.
-    free = [h for h in harmed if all(s.row["mode"] == "throughput" for s in frontier.splits[h[1]])]
+    free = [h for h in harmed if all(s.row["mode"] == "throughput" for s in splits[h[1]])]
     kept, number, place = min(free or harmed)
-    split = frontier.splits[number]
+    split, (limits, doubt) = splits[number], _budget(frontier, place, _UNHARMED)
     advice = (
-        f"Keep {_budget(frontier, place, _UNHARMED)}, and {split[place].row['path']} keeps "
-        f"{_UNHARMED:.0%} of its peak instead of {kept:.0%}."
-        f"{_escape(frontier, place, split[place], rivals)}"
+        f"Keep {limits}, and {split[place].row['path']} keeps {_UNHARMED:.0%} of its peak instead "
+        f"of {kept:.0%}.{doubt}{_escape(place, split[place], rivals)}"
     )
     return _finding(study, "interference", split, place, kept - 1, advice)
 
@@ -183,16 +206,25 @@ def _synergy(study: Study, frontier: Frontier) -> Finding | None:
     return _finding(study, "synergy", split, 0, ratio - 1, advice)
 
 
+def _without_probes(frontier: Frontier) -> Frontier:
+    loads = Frontier([tuple(s for s in split if not s.is_probe) for split in frontier.splits], None)
+    return _unbeaten(loads) if _is_unlabelled(loads) else loads
+
+
 def judge_mixes(study: Study, frontiers: Sequence[Frontier]) -> Iterator[Finding]:
     trusted = [frontier for frontier in frontiers if frontier.doubt is None]
     for frontier in trusted:
         probes = [place for place, share in enumerate(frontier.splits[0]) if share.is_probe]
-        if probes:
-            yield from filter(None, (_slowed_probe(study, frontier, place) for place in probes))
-            continue
-        harm = _harm(study, frontier, trusted) or _waste(study, frontier)
-        gain = _synergy(study, frontier)
-        if harm:
-            yield harm
-        if gain and (not harm or gain.effect >= _WORTH_THE_HARM):
-            yield gain
+        yield from filter(None, (_slowed_probe(study, frontier, place) for place in probes))
+    rivals: dict[object, list[Frontier]] = defaultdict(list)
+    for frontier in map(_without_probes, trusted):
+        if len(frontier.alone) > 1:
+            rivals[_traffic(frontier)].append(frontier)
+    for alike in rivals.values():
+        for frontier in alike:
+            harm = _harm(study, frontier, alike[:_MAX_COMPARED]) or _waste(study, frontier)
+            gain = _synergy(study, frontier)
+            if harm:
+                yield harm
+            if gain and (not harm or gain.effect >= _WORTH_THE_HARM):
+                yield gain

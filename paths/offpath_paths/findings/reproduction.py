@@ -28,6 +28,8 @@ def _settings(rows: Sequence[Row]) -> dict[str, str]:
         values = dict.fromkeys(row.get(parameter.column) for row in rows)
         if all(_is_usual(key, row) for row in rows) or (key in _WHEN_SHARED and len(values) > 1):
             continue
+        if key == "segment" and None in values:
+            values[max(int(row["size_bytes"] or 0) for row in rows)] = None
         typed = (v if isinstance(v, str) else parameter.show(v) for v in values if v is not None)
         found[key] = ",".join(typed)
     return found
@@ -52,6 +54,7 @@ def command_for_mix(alone: Sequence[Row], testbed: str) -> str:
             f"{k}={own[k]}" for k in PARAMETER_BY_KEY if own.get(k) not in (None, first.get(k))
         )
         words += ["--with", " ".join(differing)]
-    if all(row["op"] != "send" or row.get("reply_bytes") for row in alone):
+    loads = [row for row in alone if row["mode"] == "throughput"]
+    if loads and all(row["op"] != "send" or row.get("reply_bytes") for row in alone):
         words += ["--split", "30%,60%"]
     return f"{command_for(alone[:1], testbed)} {shlex.join(words)}"

@@ -70,6 +70,7 @@ class Study:
         #: Oversubscribed rows measure the scheduler too.
         self.sound = [row for row in self.alone if not row.get("oversubscribed")]
         self.whole = [row for row in self.sound if not row.get("segment_bytes")]
+        self.segmented = [row for row in self.sound if row.get("segment_bytes")]
         deviations = defaultdict(list)
         for row in self.sound:
             if (deviation := _deviation(row)) is not None:
