@@ -31,6 +31,7 @@ _HEADER = within(0, 1024, units.parse_size, "0 to 1KiB")
 _SOME = within(1, 1024, parse_count, "1 to 1024")
 _ANY = within(0, 1024, parse_count, "0 to 1024")
 _SIZE = within(0, 2**30, units.parse_size, "0 to 1GiB")
+_SOME_SIZE = within(1, 2**30, units.parse_size, "1B to 1GiB")
 _CPU = {"cores": _SOME, "per_op": _WORK, "per_doorbell": _TIME, "per_receive": _TIME}
 _MACHINE = {
     **_CPU,
@@ -69,7 +70,7 @@ CONDITIONS: dict[str, _Parser] = {
     "transport": partial(words.parse_word, valid=words.EMULATED_TRANSPORTS),
     "op": partial(words.parse_word, valid=words.OPS),
     "size_above": _SIZE,
-    "size_up_to": _SIZE,
+    "size_up_to": _SOME_SIZE,
     "queue_pairs_above": _ANY,
     "batch_above": _ANY,
 }
@@ -113,7 +114,7 @@ def _read_anomaly(table: Table) -> list[dict[str, Any]]:
     table.allow(("name", "cost", "path", *CONDITIONS))
     _required(table, "name", str)
     fields = {k: table.value(k, parse) for k, parse in CONDITIONS.items() if k in table.content}
-    if fields.get("size_above", 0) >= fields.get("size_up_to", math.inf):
+    if (fields.get("size_above") or 0) >= (fields.get("size_up_to") or math.inf):
         table.refuse("size_up_to", "it must be more than size_above")
     fields["cost"] = _required(table, "cost", within(1, 1000, _number, "1 to 1000"))
     paths = dict.fromkeys(table.values("path", _parse_card_path) or ())

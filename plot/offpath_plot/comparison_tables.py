@@ -104,8 +104,9 @@ def tally(comparison: Comparison) -> str:
     worse, better = counts["regression"], counts["improvement"]
     if counts["unjudged"] == len(comparison.changes) > 0:
         return f"{counts['unjudged']:,} paired, and none judged: a model predicts no hardware."
+    judged = len(comparison.changes) - counts["unjudged"]
     return (
-        f"{len(comparison.changes) - counts['unjudged']:,} compared: {worse:,} regression{'s' * (worse != 1)}, "
+        f"{judged:,} compared: {worse:,} regression{'s' * (worse != 1)}, "
         f"{better:,} improvement{'s' * (better != 1)}, {counts['same']:,} within "
         f"{comparison.threshold * 100:g}%, {counts['inconclusive']:,} too noisy to tell."
     )
