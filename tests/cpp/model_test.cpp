@@ -59,7 +59,8 @@ double latency(Place to) {
 TEST(Model, AReadTakesItsDelaysAndTheSwitchTwice) {
   // Doorbell, two NICs, the wire twice, the target's memory, and the way to the client's.
   EXPECT_NEAR(latency(baseline), 20'000 + 2 * 8000 + 2 * 30'000 + 50'000 + 20'000, 2100);
-  EXPECT_NEAR(latency(host) - latency(baseline), 2 * 7000, 1);
+  // The card shares two of its four cores, so their queue moves half as fast.
+  EXPECT_NEAR(latency(host) - latency(baseline), 2 * 7000 + (4000 - 2000), 1);
 }
 
 TEST(Model, TheNarrowestResourceSetsTheRate) {

@@ -4,6 +4,7 @@
 
 #include "conformance/fixture.h"
 #include "transport/impaired.h"
+#include "transport/model_clock.h"
 
 namespace offpath::test {
 namespace {
@@ -27,6 +28,7 @@ struct Party {
   std::unique_ptr<Channel> channel;
   std::deque<Kept> inbox{};
   PeerId peer = 0;
+  ModelClock* model = nullptr;
 
   void poll() {
     std::array<Message, 5> some;
@@ -45,10 +47,11 @@ class Channels : public OnDoubles {
                                  .window = window,
                                  .endpoint = is_near ? under_test.near : under_test.far};
     auto endpoint = open_endpoint(under_test.transport, endpoint_options_for(options));
+    ModelClock* const model = PollerClock(*endpoint).model();
     if (loss > 0 && endpoint->capabilities().sends) {
       endpoint = impair(std::move(endpoint), {.loss = loss, .seed = is_near ? 1U : 2U}, 64);
     }
-    return {channel_on(std::move(endpoint), options, fake_clock)};
+    return {.channel = channel_on(std::move(endpoint), options, fake_clock), .model = model};
   }
 
   void connect_parties(double loss = 0) {
@@ -65,10 +68,12 @@ class Channels : public OnDoubles {
     far.peer = offer.peer;
   }
 
-  /// The channels' clock moves by `step` for each round of polls.
+  /// The channels' clock moves by `step` for each round of polls; on a model, only as that moves.
   bool until(const std::function<bool()>& done, Nanos step = 0) {
+    Nanos seen = 0;
     return poll_until({}, [&] {
-      fake_time += step;
+      if (near.model == nullptr || near.model->now() > seen) fake_time += step;
+      if (near.model != nullptr) seen = near.model->now();
       for (Party* party : {&near, &far}) {
         if (party->channel) party->poll();
       }
