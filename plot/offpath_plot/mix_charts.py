@@ -1,5 +1,6 @@
 """The figures of two-point mixes: what both get together, and a probe's latency under load."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -47,8 +48,8 @@ def _series(frontier: Frontier, rename: Rename) -> Series:
         idle = Sample(y, 0, (kinds.read(kinds.LATENCY, y), kinds.read(kinds.TAIL, y)))
         samples = sorted([idle, *samples], key=lambda each: each.x)
     else:
-        samples += [Sample(y, 0, (1,)), Sample(x, 1, (0,))]
-        samples.sort(key=lambda each: each.x - (each.ys[0] or 0))
+        samples.sort(key=lambda each: math.atan2(each.x, each.ys[0] or 0))
+        samples = [Sample(y, 0, (1,)), *samples, Sample(x, 1, (0,))]
     parts = (f"{rename(str(row['transport']))} ({phrases.figure(row)} alone)" for row in (y, x))
     doubt = f", {frontier.doubt}" if frontier.doubt else ""
     return Series(one_line(" with ".join(parts), 120) + doubt, samples)

@@ -9,6 +9,7 @@ from offpath.results import Row
 from offpath_paths.findings import phrases
 from offpath_paths.findings.finding import Finding, finding_on
 from offpath_paths.findings.study import Line, Study, merit, payload
+from offpath_paths.row_values import is_local_copy
 from offpath_paths.sweeps import FOLLOWERS
 
 #: A fall of a fifth.
@@ -47,6 +48,8 @@ def _segmented(study: Study, whole: Row) -> list[Row]:
 def _size_advice(study: Study, good: Row, bad: Row) -> str:
     gain = phrases.change(payload(good) / payload(bad))
     where = f"{phrases.ops(good)} on {good['path']}"
+    if is_local_copy(good):
+        return f"Keep {where} to {phrases.size(good)}: {gain}. A larger copy outgrows a cache."
     if good["op"] == "send":
         return f"Keep {where} to {phrases.size(good)}: {gain}."
     if not (tried := _segmented(study, bad)):
