@@ -64,6 +64,8 @@ class Case:
         return self.subject._asdict() | {
             "mode": "throughput",
             "size_bytes": self.size_bytes,
+            # Unanswered sends outrun their target for as long as its buffers last.
+            "reply_bytes": MIN_SIZE,
             "queue_pairs": self.queue_pairs,
             "batch": self.batch,
             "depth": self._depth,
