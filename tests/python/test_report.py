@@ -46,9 +46,9 @@ def test_it_stands_alone_and_opens_with_what_to_do(report_of):
     )
     in_order = [
         "No SmartNIC took part",
+        provenance.SHM_ONE_SIDED,
         "Use shm on client-host",
         "9.0x over tcp oversubscribed",
-        provenance.SHM_ONE_SIDED,
         "latency-by-size_client-host",
         "The agent died.",
         "It only sends.",

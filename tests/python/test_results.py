@@ -114,4 +114,4 @@ def test_the_reference_runs_of_every_release_open_whole():
             json.loads(line) for line in run.with_name("points.jsonl").read_text().splitlines()
         ]
         assert table["repetitions"].sum() == sum(each["status"] == "ok" for each in stored) > 0
-        assert not table["smartnic"].any()
+        assert (table["source"][table["smartnic"]] == "published").all()

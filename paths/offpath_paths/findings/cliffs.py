@@ -1,6 +1,7 @@
 """`cliff`: a figure that falls, and stays down, as a parameter grows."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from statistics import geometric_mean
 
 from offpath import units
@@ -36,7 +37,8 @@ def _edges(study: Study, line: Line, height: Callable[[Row], float]) -> Iterator
             least = max((level * height(row)) ** 0.5, _STEEP * height(row))
             good = max(i for i in range(start, place) if height(line[i]) >= least or i == top)
             # A slide that goes on is one cliff.
-            if good > start or not start:
+            since = pairwise(map(height, line[start : good + 1]))
+            if not start or any(later * _WORTHWHILE > earlier for earlier, later in since):
                 yield line[good], row
             top = start = place
 
