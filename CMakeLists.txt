@@ -37,6 +37,7 @@ find_library(OFFPATH_VERBS_LIBRARY ibverbs)
 find_path(OFFPATH_VERBS_HEADERS infiniband/verbs.h)
 
 add_subdirectory(lib)
+add_subdirectory(paths/router)
 add_subdirectory(bench/agent)
 
 function(leave_out part packages)

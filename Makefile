@@ -5,12 +5,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 OFFPATH := $(BIN)/offpath
 PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -C wheel.cmake=false -e
-CPP_FILES = $(shell find lib bench tests examples -name '*.h' -o -name '*.cpp')
+CPP_FILES = $(shell find lib paths bench tests examples -name '*.[ch]' -o -name '*.[ch]pp')
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help run build test test-core test-arm64 lint format lab plots peers clean
-.PHONY: packages agent micro cpp-tests
+.PHONY: packages agent micro router cpp-tests
 
 help:
 	@echo 'make run        set up, measure this machine (or TESTBED=file), write a plan and a report'
@@ -50,16 +50,16 @@ run: packages agent $(MICRO)
 lab: packages agent
 	@$(OFFPATH) run "$(or $(SUITE),smoke)" --testbed lab $(ARGS)
 
-build: packages agent micro
+build: packages agent micro router
 
 plots: .venv/.core
 	@status=0; for run in results/*/run.json results/*/*/run.json; do \
 	  [ ! -f "$$run" ] || $(OFFPATH) plot "$${run%/*}" $(ARGS) || status=1; done; exit $$status
 
-peers: packages agent
+peers: packages agent router
 	@PYTHONPATH=bench $(BIN)/python -m peers $(ARGS)
 
-test: packages agent micro .venv/.test cpp-tests test-arm64
+test: packages agent micro router .venv/.test cpp-tests test-arm64
 	$(BIN)/pytest $(ARGS)
 
 test-core: packages agent micro .venv/.test cpp-tests
@@ -76,7 +76,7 @@ lint: packages .venv/.lint
 	$(BIN)/mypy
 	@clang-format --dry-run --Werror $(CPP_FILES)
 	@$(call configure,lint,-DOFFPATH_TESTS=ON)
-	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p build/lint \
+	@printf '%s\n' $(filter %.c %.cpp,$(CPP_FILES)) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p build/lint \
 	  --extra-arg=-fno-caret-diagnostics
 
 format: packages .venv/.lint
@@ -108,8 +108,11 @@ configure = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) >/dev/nul
 
 agent: .venv/.core
 	@$(call configure,core)
-	@cmake --build build/core >&2
+	@cmake --build build/core --target offpath-agent >&2
 	@cmake --install build/core --component agent --prefix .venv >/dev/null
+
+router: agent
+	@cmake --build build/core --target offpath-router >&2
 
 micro: agent
 	@$(call configure,core,-DOFFPATH_COMPUTE=ON)
@@ -123,6 +126,6 @@ sanitized = $(call configure,$(1),-DOFFPATH_TESTS=ON -DOFFPATH_WERROR=ON -DOFFPA
 
 cpp-tests:
 	@$(call sanitized,asan,address$(comma)undefined,all)
-	@$(call sanitized,tsan,thread,threaded-tests,-R threaded)
+	@$(call sanitized,tsan,thread,threaded-tests threaded-router-tests,-R threaded)
 
 comma := ,

@@ -22,7 +22,8 @@ add_library(offpath STATIC
   transport/tcp/endpoint.cpp
   transport/tcp/outbox.cpp
   transport/tcp/sockets.cpp
-  transport/tcp/stream.cpp)
+  transport/tcp/stream.cpp
+  tuned/tuned.cpp)
 add_library(offpath::offpath ALIAS offpath)
 set_target_properties(offpath PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(offpath PUBLIC cxx_std_20)

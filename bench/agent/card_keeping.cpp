@@ -32,6 +32,10 @@ emu::Anomaly parse_anomaly(const json& fields) {
     made.engine = fields["transport"] == "emu-dma" ? emu::Engine::dma : emu::Engine::rdma;
   }
   if (fields.contains("op")) made.op = parse_word<OpCode>(fields["op"], kOpNames);
+  if (fields.contains("beside")) {
+    const auto ends = fields["beside"].get<std::array<std::string, 2>>();
+    made.beside = {emu::place_named(ends[0]), emu::place_named(ends[1])};
+  }
   made.above_bytes = fields.value("size_above", made.above_bytes);
   made.up_to_bytes = fields.value("size_up_to", made.up_to_bytes);
   made.above_queue_pairs = fields.value("queue_pairs_above", made.above_queue_pairs);

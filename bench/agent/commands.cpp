@@ -23,6 +23,7 @@ Point parse_point(const json& fields) {
       .signal_every = fields.value("signal_every", 1U),
       .range = fields.value("range_bytes", std::uint64_t{0}),
       .rate_per_s = fields.value("rate_per_s", 0.0) / fields.at("threads").get<double>(),
+      .work = fields.value("work_ns", Nanos{0}),
       .warmup = fields.at("warmup_ns"),
       .duration = fields.at("duration_ns"),
       .patience = fields.at("patience_ns"),

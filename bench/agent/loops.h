@@ -80,6 +80,7 @@ void measure_load(Requests& requests, const Point& point, Team::Member& member,
   const Arrivals unmeasured(batches_per_s, duration, point.seed);
   Arrivals measured(batches_per_s, duration, point.seed + 1);
   Arrivals filler = unmeasured;
+  const Nanos work = point.op == OpCode::send ? 0 : point.work * point.batch;
   const auto reap = [&] {
     Nanos time = 0;
     return requests.reap([&](Nanos due) {
@@ -90,6 +91,7 @@ void measure_load(Requests& requests, const Point& point, Team::Member& member,
   const auto offer = [&](Arrivals& arrivals, Nanos start, Nanos time, bool timed) {
     for (; arrivals.left() > 0 && start + arrivals.due() <= time && requests.ready();
          arrivals.advance()) {
+      if (work > 0) clock.spend(work);
       requests.issue(timed ? start + arrivals.due() : 0);
     }
     if (clock.model() == nullptr) return;

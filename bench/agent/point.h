@@ -35,6 +35,8 @@ struct Point {
   std::uint32_t signal_every = 1;
   std::uint64_t range = 0;
   double rate_per_s = 0;
+  /// CPU time for each op: at the target of a send, and in load mode at any other's initiator.
+  Nanos work = 0;
   Nanos warmup = 0;
   Nanos duration = 0;
   /// How long nothing may complete before the point fails.

@@ -52,6 +52,7 @@ Service Target::serve() {
   for (;;) {
     const std::size_t count = endpoint.poll(completions);
     const std::size_t messages = take({completions.data(), count});
+    if (point_.work > 0) clock.spend(point_.work * static_cast<Nanos>(messages));
     if (!answers_.empty()) {
       const std::size_t posted = endpoint.post(answers_);
       answers_.erase(answers_.begin(), answers_.begin() + static_cast<std::ptrdiff_t>(posted));

@@ -111,12 +111,14 @@ def _parse_card_path(text: str) -> str:
 
 
 def _read_anomaly(table: Table) -> list[dict[str, Any]]:
-    table.allow(("name", "cost", "path", *CONDITIONS))
+    table.allow(("name", "cost", "path", "beside", *CONDITIONS))
     _required(table, "name", str)
     fields = {k: table.value(k, parse) for k, parse in CONDITIONS.items() if k in table.content}
     if (fields.get("size_above") or 0) >= (fields.get("size_up_to") or math.inf):
         table.refuse("size_up_to", "it must be more than size_above")
     fields["cost"] = _required(table, "cost", within(1, 1000, _number, "1 to 1000"))
+    if beside := table.value("beside", _parse_card_path):
+        fields["beside"] = beside.split("-")
     paths = dict.fromkeys(table.values("path", _parse_card_path) or ())
     ends = [dict(zip(("from", "to"), path.split("-"), strict=True)) for path in paths]
     return [fields | each for each in ends or [{}]]

@@ -76,6 +76,8 @@ def inapplicable(asked: Mapping[str, Any]) -> dict[str, str]:
         reasons |= dict.fromkeys(("depth", "batch"), "latency mode has one op in flight")
     if mode != "throughput" and op != "send":
         reasons["signal_every"] = f"in {mode} mode every {op} is timed by its own completion"
+    if mode != "load" and op != "send":
+        reasons["work_ns"] = "an initiator works only in load mode"
     if mode != "load":
         reasons |= dict.fromkeys(("rate_per_s", "load_share"), "only load mode has a set rate")
     return {column: reason for column, reason in reasons.items() if column in asked}
@@ -94,6 +96,8 @@ def as_issued(point: Parameters) -> Parameters:
     issued = point | {"size_bytes": point.get("segment_bytes", point["size_bytes"])}
     if "rate_per_s" in point:
         issued["rate_per_s"] *= point["size_bytes"] // issued["size_bytes"]
+    if "work_ns" in point:
+        issued["work_ns"] //= point["size_bytes"] // issued["size_bytes"]
     return issued
 
 

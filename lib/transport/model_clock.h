@@ -47,6 +47,13 @@ class PollerClock {
     return model_ != nullptr ? model_->now() : thread_cpu_time();
   }
 
+  /// Keeps the thread's core busy for that long.
+  void spend(Nanos work) const noexcept {
+    if (model_ != nullptr) return model_->charge(work);
+    for (const Nanos end = offpath::now() + work; offpath::now() < end;) {
+    }
+  }
+
   void set_alarm(Nanos time) const noexcept {
     if (model_ != nullptr) model_->set_alarm(time);
   }

@@ -32,6 +32,8 @@ def why_unusable(row: Row) -> str | None:
         return "path, transport, op or size unknown"
     if row.get("mix"):
         return "in a mix, so not a peak alone"
+    if row.get("work_ns"):
+        return "with CPU work added"
     if row.get("segment_bytes"):
         return "segmented"
     if row.get("bidirectional"):

@@ -78,3 +78,4 @@ add_library(built_elsewhere OBJECT EXCLUDE_FROM_ALL
   ../../examples/echo.cpp ../../examples/remote_read.cpp ../../bench/peers/instant_verbs.cpp)
 target_link_libraries(built_elsewhere PRIVATE offpath)
 add_subdirectory(compute)
+add_subdirectory(router)

@@ -3,6 +3,7 @@
 A parameter's flag, TOML key, result column, validation and reference entry derive from here.
 """
 
+from dataclasses import replace
 from functools import partial
 
 from offpath import compute_columns, units, words
@@ -138,6 +139,15 @@ PARAMETERS = (
         "Load mode: the offered rate as a share of the peak, which is probed first.",
         (0.001, 2),
         "{:.1%}".format,
+    ),
+    replace(
+        _time(
+            "work",
+            0,
+            "CPU time spent on each op: by the target of a send, and in load mode by the initiator "
+            "of any other.",
+        ),
+        limits=(0, 10e6),
     ),
     _time("duration", 1e6, "Time measured per repetition. Default: 200ms."),
     _time("warmup", 0, "Time run before measuring. Default: a quarter of the duration, up to 1s."),

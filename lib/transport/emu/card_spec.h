@@ -52,6 +52,8 @@ struct Anomaly {
   std::uint64_t up_to_bytes = ~std::uint64_t{0};
   std::uint32_t above_queue_pairs = 0;
   std::uint32_t above_batch = 0;
+  /// Only while this other path has ops under way.
+  std::optional<std::pair<Place, Place>> beside{};
 };
 
 struct CardSpec {

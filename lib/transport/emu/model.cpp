@@ -16,22 +16,14 @@ constexpr double kMostSlack = 20'000;
 /// An atomic goes the way of a read.
 std::size_t kind_of(OpCode op) noexcept { return is_atomic(op) ? 0 : static_cast<std::size_t>(op); }
 
-double cost_of(const Request& request, const std::vector<Anomaly>& anomalies) noexcept {
-  double cost = 1;
-  for (const Anomaly& each : anomalies) {
-    if (each.op.value_or(request.op) == request.op && request.bytes > each.above_bytes &&
-        request.bytes <= each.up_to_bytes && request.queue_pairs > each.above_queue_pairs &&
-        request.batch > each.above_batch) {
-      cost *= each.cost;
-    }
-  }
-  return cost;
+std::size_t path_number(Place from, Place to) noexcept {
+  return static_cast<std::size_t>(from) * kPlaceNames.size() + static_cast<std::size_t>(to);
 }
 
 }  // namespace
 
 Flow::Flow(const CardSpec& spec, Place from, Place to, Engine engine, std::uint64_t name)
-    : name_(name) {
+    : name_(name), path_(path_number(from, to)) {
   for (const OpCode op : {OpCode::read, OpCode::write, OpCode::send}) {
     routes_[kind_of(op)] = {route_of(spec, from, to, engine, op, false),
                             route_of(spec, from, to, engine, op, true)};
@@ -45,7 +37,21 @@ Flow::Flow(const CardSpec& spec, Place from, Place to, Engine engine, std::uint6
 Model::Model(const CardSpec& spec)
     : window_(spec.link.window), lookahead_(spec.pcie.delay), free_(count_resources(spec)) {}
 
+double Model::cost_of(const Request& request, const Flow& flow) const noexcept {
+  double cost = 1;
+  for (const Anomaly& each : flow.anomalies_) {
+    if (each.beside && by_path_[path_number(each.beside->first, each.beside->second)] == 0) continue;
+    if (each.op.value_or(request.op) == request.op && request.bytes > each.above_bytes &&
+        request.bytes <= each.up_to_bytes && request.queue_pairs > each.above_queue_pairs &&
+        request.batch > each.above_batch) {
+      cost *= each.cost;
+    }
+  }
+  return cost;
+}
+
 void Model::submit(const std::shared_ptr<Flow>& flow, const Request& request) {
+  ++by_path_[flow->path_];
   ++flow->unfinished_;
   flow->waiting_.push_back(request);
   start_chunks(flow);
@@ -64,7 +70,7 @@ void Model::start_chunks(const std::shared_ptr<Flow>& flow) {
                      .stage = route.data() + 1,
                      .end = route.data() + route.size(),
                      .bytes = static_cast<double>(bytes),
-                     .cost = cost_of(request, flow->anomalies_),
+                     .cost = cost_of(request, *flow),
                      .tail = start,
                      .waited = start - due,
                      .address = request.address + flow->started_bytes_,
@@ -129,6 +135,7 @@ std::optional<Outcome> Model::finish(std::uint32_t number) {
   flow.bytes_under_way_ -= chunk.bytes;
   start_chunks(chunk.flow);
   if (!chunk.last) return std::nullopt;
+  --by_path_[flow.path_];
   const bool backlogged = --flow.unfinished_ >= kFewestForSlack;
   return Outcome{flow.name_, now_, false,
                  backlogged ? std::min(chunk.waited * kSlackPerWait, kMostSlack) : 0};

@@ -34,6 +34,7 @@ class Flow {
   std::array<std::array<Route, 2>, 3> routes_;
   std::vector<Anomaly> anomalies_;
   std::uint64_t name_;
+  std::size_t path_;
   std::deque<Request> waiting_;
   /// Of the first that waits.
   std::uint32_t started_bytes_ = 0;
@@ -81,6 +82,7 @@ class Model {
   };
   using Event = std::pair<double, std::uint32_t>;
 
+  [[nodiscard]] double cost_of(const Request& request, const Flow& flow) const noexcept;
   void start_chunks(const std::shared_ptr<Flow>& flow);
   void schedule(double time, Chunk chunk);
   void serve(std::uint32_t number);
@@ -91,6 +93,8 @@ class Model {
   double now_ = 0;
   /// When each resource has done all that it has been given.
   std::vector<double> free_;
+  /// Unfinished ops.
+  std::array<std::uint32_t, kPlaceNames.size() * kPlaceNames.size()> by_path_{};
   std::vector<Chunk> chunks_;
   std::vector<std::uint32_t> unused_;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;

@@ -10,7 +10,7 @@ from offpath_paths.sweeps import IDENTITY
 
 #: What was measured. Points that differ in these are never paired.
 _SUBJECT = (
-    *("kind", "path", "op", "mode", "size_bytes", "segment_bytes", "load_share"),
+    *("kind", "path", "op", "mode", "size_bytes", "segment_bytes", "load_share", "work_ns"),
     *("role", "benchmark", "working_set_bytes", "line_bytes_per_s", "prefer"),
 )
 _TUNING = ("threads", "clients", "queue_pairs", "batch", "range_bytes")

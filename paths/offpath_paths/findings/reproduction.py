@@ -7,7 +7,7 @@ from offpath.columns import PARAMETER_BY_KEY
 from offpath.results import Row
 
 _LISTED = ("path", "transport", "op", "mode", "size", "segment", "clients", "threads")
-_LISTED_TOO = ("queue_pairs", "batch", "range", "load")
+_LISTED_TOO = ("queue_pairs", "batch", "range", "load", "work")
 #: Their defaults follow the size or the batch, and so stand in wherever the rows differ.
 _WHEN_SHARED = ("reply", "depth", "inline", "signal_every", "duration")
 _USUAL = {"threads": 1, "queue_pairs": 1, "batch": 1, "inline": 220, "duration": 200e6}

@@ -7,6 +7,6 @@ function(add_compute_test name library)
   endif()
 endfunction()
 
-add_compute_test(packet offpath_packet allocations.cpp packet_test.cpp)
+add_compute_test(packet offpath_packet ../allocations.cpp packet_test.cpp)
 add_compute_test(accel offpath_accel accel_test.cpp)
 set_property(SOURCE accel_test.cpp PROPERTY COMPILE_OPTIONS ${OFFPATH_DPDK_FLAGS})

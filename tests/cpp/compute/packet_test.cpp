@@ -6,7 +6,7 @@
 #include <deque>
 #include <map>
 
-#include "allocations.h"
+#include "../allocations.h"
 #include "packet/chain_replica.h"
 #include "packet/count_min.h"
 #include "packet/firewall.h"
