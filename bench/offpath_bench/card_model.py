@@ -9,7 +9,8 @@ from typing import Any
 
 from offpath import units, words
 from offpath.columns import parse_count
-from offpath_bench.config_file import Table, builtin_names, read_config, within
+from offpath.tables import Table, within
+from offpath_bench.config_file import builtin_names, read_config
 
 MAX_ANOMALIES = 64
 

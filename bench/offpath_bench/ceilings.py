@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from offpath.provenance import is_stand_in
-from offpath.words import EMULATED_TRANSPORTS
+from offpath.words import EMULATED_TRANSPORTS, is_inside_card
 from offpath_bench.agent import Message
 from offpath_bench.figures import Metrics
 from offpath_bench.fleet import Fleet
@@ -44,6 +44,6 @@ def ceilings(fleet: Fleet, transport: str, device: str, nodes: Sequence[Node]) -
     else:
         # What a SoC reports of its PCIe is the inside of the card.
         link, pcie = narrowest(_link, of_soc=True), narrowest(_pcie, of_soc=False)
-    inside = nodes[0].role.replace("soc", "host") == nodes[-1].role.replace("soc", "host")
+    inside = is_inside_card(f"{nodes[0].role}-{nodes[-1].role}")
     found = {"link_bytes_per_s": None if inside else link, "pcie_bytes_per_s": pcie}
     return {name: round(value) for name, value in found.items() if value}

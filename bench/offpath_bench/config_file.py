@@ -1,110 +1,26 @@
-"""Reads TOML configs. A mistake names the file, the key and the nearest valid one."""
+"""Finds a config by its built-in name, or as a file."""
 
-from collections.abc import Callable, Iterable
-from importlib.resources import files
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
-
-import tomli
 
 from offpath.errors import InputError, suggest
+from offpath.tables import Table, read_table
 
-MAX_BYTES = 2**20
-
-T = TypeVar("T")
-
-
-def within(low: float, high: float, parse: Callable[[str], float], limits: str) -> Any:
-    """`parse`, refusing what lies outside the range that `limits` words."""
-
-    def parse_within(text: str) -> float:
-        if not low <= (value := parse(text)) <= high:
-            raise ValueError(f'"{text}" is out of range: it must be {limits}')
-        return value
-
-    return parse_within
-
-
-class Table:
-    """A TOML table that knows where it stands, for messages."""
-
-    def __init__(self, content: object, file: str, prefix: str = "") -> None:
-        self.file, self.prefix = file, prefix
-        if not isinstance(content, dict):
-            raise InputError(f"{file}: {prefix.rstrip('.')} must be a table")
-        self.content: dict[str, Any] = content
-
-    def where(self, key: str) -> str:
-        return f"{self.file}: {self.prefix}{key}"
-
-    def refuse(self, key: str, problem: str) -> NoReturn:
-        raise InputError(f"{self.where(key)}: {problem}")
-
-    def allow(self, keys: Iterable[str]) -> None:
-        valid = list(keys)
-        for key in self.content:
-            if key not in valid:
-                self.refuse(key, f"unknown key. {suggest(key, valid)}")
-
-    def values(self, key: str, parse: Callable[[str], T]) -> list[T] | None:
-        """One value or a list of them, each parsed as if typed on a command line."""
-        if key not in self.content:
-            return None
-        given = self.content[key]
-        items = given if isinstance(given, list) else [given]
-        if not items:
-            self.refuse(key, "the list is empty")
-        if any(isinstance(item, list | dict) for item in items):
-            self.refuse(key, "expected text or a number, or a list of those")
-        try:
-            return [parse(str(item)) for item in items]
-        except ValueError as error:
-            self.refuse(key, str(error))
-
-    def value(self, key: str, parse: Callable[[str], T]) -> T | None:
-        if isinstance(self.content.get(key), list):
-            self.refuse(key, "expected one value, not a list")
-        values = self.values(key, parse)
-        return values[0] if values else None
-
-    def table(self, key: str) -> "Table":
-        return Table(self.content.get(key, {}), self.file, f"{self.prefix}{key}.")
-
-    def tables(self, key: str, most: int) -> list["Table"]:
-        """Those under `[[key]]`, or the one under `[key]`."""
-        given = self.content.get(key, [])
-        listed = given if isinstance(given, list) else [given]
-        if len(listed) > most:
-            self.refuse(key, f"there are {len(listed):,}, and the limit is {most:,}")
-        return [Table(c, self.file, f"{self.prefix}{key}[{n}].") for n, c in enumerate(listed, 1)]
+_BUILT_IN = Path(__file__).with_name("configs")
 
 
 def builtin_names(folder: str) -> list[str]:
-    entries = (files("offpath_bench") / "configs" / folder).iterdir()
-    return sorted(e.name.removesuffix(".toml") for e in entries if e.name.endswith(".toml"))
+    return sorted(file.stem for file in (_BUILT_IN / folder).glob("*.toml"))
 
 
 def read_config(name_or_file: str, folder: str) -> tuple[str, Table]:
     """A built-in config of `folder`, or else a file; with its name."""
-    names = builtin_names(folder)
-    file = Path(name_or_file)
-    if name_or_file in names:
-        content = (files("offpath_bench") / "configs" / folder / f"{file}.toml").read_bytes()
-    else:
-        try:
-            with file.open("rb") as stream:
-                content = stream.read(MAX_BYTES + 1)
-        except OSError as error:
-            hint = "" if file.suffix or file.exists() else f" {suggest(name_or_file, names)}"
-            raise InputError(
-                f'"{name_or_file}" is not one of the built-in {folder}, and cannot be read as a '
-                f"file: {error.strerror}.{hint}"
-            ) from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{file}: larger than 1 MiB, the limit for a config file")
+    names, file = builtin_names(folder), Path(name_or_file)
     try:
-        return file.stem, Table(tomli.loads(content.decode("utf-8-sig")), name_or_file)
-    except UnicodeDecodeError:
-        raise InputError(f"{file}: not UTF-8 text. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{file}: not valid TOML: {error}") from None
+        table = read_table(_BUILT_IN / folder / f"{file}.toml" if name_or_file in names else file)
+    except OSError as error:
+        hint = "" if file.suffix or file.exists() else f" {suggest(name_or_file, names)}"
+        raise InputError(
+            f'"{name_or_file}" is not one of the built-in {folder}, and cannot be read as a '
+            f"file: {error.strerror}.{hint}"
+        ) from None
+    return file.stem, Table(table.content, name_or_file)

@@ -11,7 +11,7 @@ from offpath import store
 from offpath.errors import InputError
 from offpath.records import Run
 from offpath_bench import choices, expansion
-from offpath_bench.config_file import Table
+from offpath.tables import Table
 from offpath_bench.doctor.examination import quick_warnings
 from offpath_bench.fleet import Fleet, open_fleet
 from offpath_bench.suite import Suite, parse_suite

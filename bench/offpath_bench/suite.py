@@ -9,7 +9,8 @@ from typing import Any
 
 from offpath.columns import PARAMETER_BY_KEY, parse_count, parse_share
 from offpath.parameter import Parameter
-from offpath_bench.config_file import Table, builtin_names, read_config, within
+from offpath.tables import Table, within
+from offpath_bench.config_file import builtin_names, read_config
 from offpath_bench.micro import MicroPoint, parse_micro
 from offpath_bench.request import AUTO, Parameters
 from offpath_bench.testbed import parse_known_transport

@@ -13,7 +13,8 @@ from offpath import store, units, words
 from offpath.columns import parse_count, parse_flag, parse_share
 from offpath.errors import InputError
 from offpath_bench.card_model import CardModel, card_of
-from offpath_bench.config_file import Table, builtin_names, read_config, within
+from offpath.tables import Table, within
+from offpath_bench.config_file import builtin_names, read_config
 
 MAX_CPU = 1023
 MAX_NODES = 256

@@ -2,7 +2,9 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from offpath.columns import Value
 
 FORMAT = 1
 #: The `source` or `device` of figures that have more than one.
@@ -48,7 +50,19 @@ class Evidence(_Stored):
     faster_lossy: Measurement | None
 
 
-class Advice(_Stored):
+class Tuning(_Stored):
+    """How to issue an op. Null where there is no advice."""
+
+    #: Cut a larger read or write into pieces of this size.
+    segment_bytes: int | None = None
+    batch: int | None = None
+    depth: int | None = None
+    inline_bytes: int | None = None
+    #: Keep this path, op and transport under this much payload.
+    budget_bytes_per_s: float | None = None
+
+
+class Advice(Tuning):
     """The transport for one path, op and objective, from one measured size to another."""
 
     path: str
@@ -78,16 +92,128 @@ class Predicted(_Stored):
     latency_ns: float | None = None
 
 
+class StepPlan(Tuning):
+    path: str
+    op: str
+    transport: str
+    #: The mean of `sizes`.
+    size_bytes: int
+    sizes: list["SizePlan"]
+    reply_bytes: int | None
+    cpu_ns: float
+    #: At each initiator, when the peak was measured.
+    threads: int | None
+
+
+class SizePlan(_Stored):
+    size_bytes: int
+    weight: float
+    peak_per_s: float
+    #: The most CPU time that an op can have taken to post or to answer.
+    core_ns: float | None
+
+
+class AlternativePlan(_Stored):
+    name: str
+    #: Of its class.
+    share: float = Field(ge=0, le=1)
+    #: Whether a router may give it more than its share.
+    standby: bool = False
+    #: Without load.
+    latency_ns: float | None = None
+    p99_ns: float | None = None
+    #: Requests a second, if nothing else ran, and what limits that.
+    peak_per_s: float | None = None
+    limited_by: str | None = None
+    #: Why it could not be chosen.
+    excluded: str | None = None
+    steps: list[StepPlan] = []
+
+
+class RequestPlan(_Stored):
+    name: str
+    weight: float | None = None
+    #: The class's rate that the shares are for.
+    planned_per_s: float | None = None
+    #: Up to this rate, the alternative with the lowest latency has room for the whole class.
+    spill_from_per_s: float | None = None
+    #: The best first.
+    alternatives: list[AlternativePlan]
+
+    @model_validator(mode="after")
+    def _shares_add_up(self) -> "RequestPlan":
+        if abs((total := sum(each.share for each in self.alternatives)) - 1) > 1e-3:
+            raise ValueError(f"the shares add up to {total:g}, not 1")
+        return self
+
+
+class Use(_Stored):
+    """A resource, or a machine's cores, at the predicted rate."""
+
+    name: str
+    #: Ops, or for cores nanoseconds, for each request of the workload; and the most in a second.
+    per_request: float
+    peak_per_s: float
+    use: float
+
+
+class Baseline(Predicted):
+    """Another way to serve the workload. `latency_ns` is null if it cannot carry the load."""
+
+    kind: Literal["best-single", "no-offload", "only"]
+    name: str
+    #: By class, then by alternative.
+    shares: dict[str, dict[str, float]]
+    #: By class and alternative, where they are not those of the plan: its steps.
+    steps: dict[str, dict[str, list[StepPlan]]] = {}
+
+
+class PlanWarning(_Stored):
+    #: `unmeasured-mix`, `unmeasured-step`, `unmeasured-load`, `approximate` or `doubtful`.
+    kind: str
+    text: str
+    #: What measuring could gain: 0.5 is half as much again.
+    gain: float | None = None
+    command: str | None = None
+
+
+class Explanation(_Stored):
+    summary: list[str]
+    uses: list[Use]
+    bottlenecks: list[str]
+    baselines: list[Baseline]
+    #: What would change the answer.
+    sensitivities: list[str]
+    warnings: list[PlanWarning]
+
+
+class Basis(_Stored):
+    """A measurement that the plan rests on, which `plan --check` takes again."""
+
+    parameters: dict[str, Value]
+    metric: str
+    value: float
+    spread: float | None
+
+
 class Plan(_Stored):
     format: int = FORMAT
     source: str
     device: str
     #: True only if a SmartNIC carried every figure behind the plan.
-    smartnic: bool
-    notice: str
+    smartnic: bool = False
+    notice: str = ""
+    objective: Objective | None = None
     predicted: Predicted = Predicted()
     #: A workload's classes of request; empty in a plan made without one.
-    requests: list[dict[str, Any]] = []
+    requests: list[RequestPlan] = []
+    explanation: Explanation | None = None
     #: What holds for the whole plan, such as the points that it could not use.
     notes: list[str] = []
     advice: list[Advice] = []
+    #: The workload file's contents.
+    workload: dict[str, Any] | None = None
+    #: The name of the testbed that was measured, and by role the facts that its speed depends on.
+    testbed: str | None = None
+    machines: dict[str, dict[str, str]] = {}
+    basis: list[Basis] = []

@@ -17,7 +17,7 @@ from command import AGENT, ROOT, offpath, rows_of, written
 from fake_nodes import bed, require, script
 from offpath import compute_columns
 from offpath.errors import InputError
-from offpath_bench.config_file import Table
+from offpath.tables import Table
 from offpath_bench.doctor.micro_check import check_micro
 from offpath_bench.fleet import open_fleet
 from offpath_bench.micro import parse_micro, program, run_micro, running

@@ -14,7 +14,7 @@ from offpath.results import Results, Row
 from offpath.text import printable
 from offpath_bench import terminal
 from offpath_bench.commands.options import Flags, Layout, LayoutOption
-from offpath_bench.config_file import within
+from offpath.tables import within
 from offpath_paths.comparison.verdicts import Comparison
 from offpath_paths.comparison.verdicts import compare as compare_runs
 from offpath_plot import comparison_tables as tables

@@ -17,7 +17,7 @@ from offpath.text import printable
 from offpath_bench import measuring, terminal
 from offpath_bench.commands.options import Flags, Layout, LayoutOption, OutOption, TestbedOption
 from offpath_bench.commands.run import new_directory
-from offpath_bench.config_file import within
+from offpath.tables import within
 from offpath_bench.expansion import paths_in
 from offpath_bench.explore import account
 from offpath_bench.explore.runner import Runner

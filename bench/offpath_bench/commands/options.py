@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from offpath_bench.config_file import Table
+from offpath.tables import Table
 
 TESTBEDS = "local, lab, bluefield2-emulated, a TOML file, or results to take it from."
 TestbedOption = Annotated[str, typer.Option(metavar="NAME|FILE", help=TESTBEDS)]

@@ -10,7 +10,7 @@ from offpath import words
 from offpath.columns import PARAMETER_BY_COLUMN
 from offpath.compute_columns import BENCHMARKS, KERNELS
 from offpath.units import format_size
-from offpath_bench.config_file import Table
+from offpath.tables import Table
 from offpath_bench.micro.point import MicroPoint
 
 MAX_POINTS = 10_000

@@ -88,6 +88,8 @@ class Run(_Stored):
     origin: str
     testbed: dict[str, Any] | None = None
     suite: dict[str, Any] | None = None
+    #: The workload that it was last measured for.
+    workload: dict[str, Any] | None = None
     #: Each node's machine context, by node name.
     nodes: dict[str, dict[str, Any]] = {}
     #: Names of the imported files.

@@ -46,6 +46,12 @@ def parse_path(text: str) -> str:
     return "-".join(parse_role(role) for role in roles)
 
 
+def is_inside_card(path: str) -> bool:
+    """Whether it joins a host and its own SoC."""
+    initiator, _, target = path.replace("soc", "host").partition("-")
+    return initiator == target
+
+
 def parse_transport(text: str) -> str:
     """Any well-formed name: readers accept transports that this version does not know."""
     name = text.strip().lower()

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from offpath import words
 from offpath_paths import row_values
 from offpath_paths.findings import phrases
 from offpath_paths.findings.finding import Finding, Kind, finding_on
@@ -42,8 +43,7 @@ def _wants_more(share: Share) -> bool:
 
 
 def _is_inside(share: Share) -> bool:
-    initiator, target = str(share.row["path"]).replace("soc", "host").split("-")
-    return initiator == target
+    return words.is_inside_card(str(share.row["path"]))
 
 
 def _others(split: Split, place: int) -> Split:

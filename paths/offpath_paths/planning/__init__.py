@@ -1,0 +1,1 @@
+"""From a workload and results to shares, and the reasons for them."""

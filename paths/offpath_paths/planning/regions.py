@@ -1,0 +1,55 @@
+"""What two resources can carry together: all that lies under a line through their splits."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+from offpath_paths.planning.profile import Resource
+from offpath_paths.planning.queueing import Point, upper_hull
+
+
+@dataclass(frozen=True)
+class Region:
+    first: Resource
+    second: Resource
+    #: Uses of both, from (0, 1) to (1, 0).
+    points: tuple[Point, ...]
+
+    @classmethod
+    def through(cls, first: Resource, second: Resource, splits: Iterable[Point]) -> "Region":
+        clipped = {(min(x, 1), min(y, 1)) for x, y in splits if x > 0 and y > 0}
+        ordered = sorted(clipped, key=lambda point: math.atan2(*point))
+        return cls(first, second, ((0, 1), *ordered, (1, 0)))
+
+    def __str__(self) -> str:
+        return f"{self.first} with {self.second}"
+
+    def reach(self, x: float, y: float) -> float:
+        """How many times these uses fit."""
+        if not (x > 0 and y > 0):
+            return 1 / max(x, y) if max(x, y) > 0 else math.inf
+        best = max(min(px / x, py / y) for px, py in self.points)
+        for (x0, y0), (x1, y1) in pairwise(self.points):
+            before, after = x0 * y - y0 * x, x1 * y - y1 * x
+            if before < 0 < after:
+                best = max(best, (x0 + (x1 - x0) * before / (before - after)) / x)
+        return best
+
+    def most(self, resource: Resource, other_use: float) -> float:
+        """The highest use of one of the two, beside that of the other."""
+        points = self.points if resource == self.first else [(y, x) for x, y in self.points]
+        best = max((x for x, y in points if y >= other_use), default=0)
+        for (x0, y0), (x1, y1) in pairwise(points):
+            if min(y0, y1) < other_use < max(y0, y1):
+                best = max(best, x0 + (x1 - x0) * (other_use - y0) / (y1 - y0))
+        return best
+
+    def half_planes(self) -> list[Point]:
+        """Of its convex hull: each is (a, b), for a x + b y <= 1."""
+        edges = pairwise(upper_hull(self.points))
+        falling = [(p, q) for p, q in edges if q[0] > p[0] and q[1] < p[1]]
+        return [
+            ((y0 - y1) / (area := x1 * y0 - x0 * y1), (x1 - x0) / area)
+            for (x0, y0), (x1, y1) in falling
+        ]
