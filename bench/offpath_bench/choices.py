@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from offpath.words import STAND_INS
 from offpath_bench import reach
@@ -40,25 +41,38 @@ def _transport(fleet: Fleet, point: Parameters) -> str:
     return next(usable, names[0])
 
 
+class Poller(NamedTuple):
+    machine: str
+    cores: int
+    role: str
+
+
+def pollers_of(fleet: Fleet, point: Parameters) -> list[Poller]:
+    """Where each of the point's threads needs a core."""
+    testbed, found = fleet.testbed, []
+    if _ends(fleet, point["path"]) is None:
+        return []
+    *initiators, target = testbed.ends(point["path"], point.get("clients"))
+    answers = point["op"] == "send" or point["transport"] == "tcp"
+    for node in (*initiators, *[target] * len(initiators) * answers):
+        if testbed.card:
+            where, cores = node.role, testbed.card.cores(node.role)
+        elif node.cpus or node.name not in fleet.greetings:
+            where, cores = node.name, len(node.cpus or (0,))
+        else:
+            machine = fleet.greetings[node.name]["machine"]
+            where, cores = machine_identity(machine), len(machine["cpus"])
+        found.append(Poller(where, cores, node.role))
+    return found
+
+
 def _threads(fleet: Fleet, points: Sequence[Parameters]) -> int:
     """The most that leaves every poller of these points a core of its own."""
-    testbed = fleet.testbed
     free: dict[str, int] = {}
     wanted: Counter[str] = Counter()
     for point in points:
-        if _ends(fleet, point["path"]) is None:
-            continue
-        *initiators, target = testbed.ends(point["path"], point.get("clients"))
-        answers = point["op"] == "send" or point["transport"] == "tcp"
-        for node in (*initiators, *[target] * len(initiators) * answers):
-            if testbed.card:
-                where, cores = node.role, testbed.card.cores(node.role)
-            elif node.cpus or node.name not in fleet.greetings:
-                where, cores = node.name, len(node.cpus or (0,))
-            else:
-                machine = fleet.greetings[node.name]["machine"]
-                where, cores = machine_identity(machine), len(machine["cpus"])
-            threads = point.get("threads", 1)
+        threads = point.get("threads", 1)
+        for where, cores, _ in pollers_of(fleet, point):
             free[where] = free.get(where, cores) - (0 if threads == AUTO else threads)
             wanted[where] += threads == AUTO
     fitting = [free[where] // count for where, count in wanted.items() if count]

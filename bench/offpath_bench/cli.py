@@ -26,6 +26,7 @@ from offpath_bench.commands import (
     plot,
     run,
     show,
+    validate,
 )
 
 app = typer.Typer(
@@ -43,7 +44,8 @@ app.command()(merge.merge)
 app.add_typer(imports.app, name="import")
 app.command()(findings.findings)
 app.command()(compare.compare)
-app.command()(plan.plan)
+app.command()(terminal.interruptible()(plan.plan))
+app.command()(terminal.interruptible()(validate.validate))
 app.command()(plot.plot)
 
 

@@ -1,8 +1,8 @@
 """A whole run: from a testbed and a suite to a results directory."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,28 +10,38 @@ from pathlib import Path
 from offpath import store
 from offpath.errors import InputError
 from offpath.records import Run
-from offpath_bench import choices, expansion
+from offpath.results import Results
 from offpath.tables import Table
+from offpath_bench import choices, expansion
 from offpath_bench.doctor.examination import quick_warnings
 from offpath_bench.fleet import Fleet, open_fleet
-from offpath_bench.suite import Suite, parse_suite
+from offpath_bench.suite import Suite, no_suite, parse_suite
 from offpath_bench.sweep import Job, Sweeper
 from offpath_bench.testbed import Testbed, parse_testbed
+from offpath_bench.workloads import needs
+from offpath_paths.planning.workload import Workload
 
 _log = logging.getLogger(__name__)
 
 
 @contextmanager
-def fleet_for(testbed: Testbed, suite: Suite) -> Iterator[Fleet]:
-    """Starts the agents that the suite uses, and warns of what is wrong with their nodes."""
+def fleet_on(testbed: Testbed, paths: Iterable[str], roles: Iterable[str] = ()) -> Iterator[Fleet]:
+    """Starts the agents of these paths and roles, and warns of what is wrong with their nodes."""
     with open_fleet(testbed) as fleet:
-        paths = expansion.paths_in(suite, testbed.roles)
         nodes = [node for path in sorted(paths) for node in testbed.ends(path)]
-        nodes += [node for point in suite.micro for node in testbed.with_role(point.role)[:1]]
+        nodes += [node for role in roles for node in testbed.with_role(role)[:1]]
         fleet.start(dict.fromkeys(node.name for node in nodes))
         for warning in quick_warnings(fleet):
             _log.warning("%s", warning)
         yield fleet
+
+
+def fleet_for(
+    testbed: Testbed, suite: Suite, workload: Workload | None = None
+) -> AbstractContextManager[Fleet]:
+    paths = expansion.paths_in(suite, testbed.roles)
+    paths |= {step.path for step in workload.steps} if workload else set()
+    return fleet_on(testbed, paths, (point.role for point in suite.micro))
 
 
 def jobs_of(fleet: Fleet, suite: Suite) -> list[Job]:
@@ -53,22 +63,38 @@ def machines_of(fleet: Fleet) -> dict[str, dict[str, object]]:
     }
 
 
-def measure(testbed: Testbed, suite: Suite, directory: Path, origin: str) -> None:
+def _sweep(
+    fleet: Fleet, sweeper: Sweeper, suite: Suite, workload: Workload | None, directory: Path
+) -> None:
+    """The suite, then what the workload still lacks. Stored repetitions are not run again."""
+
+    def run(jobs: Sequence[Job]) -> None:
+        sweeper.recall(jobs, (record for _, record in store.read_records(directory)))
+        sweeper.run(jobs, suite.repeat)
+
+    run(jobs_of(fleet, suite))
+    if workload:
+        run(needs.missing_alone(fleet, workload, Results(directory).rows))
+        run(needs.missing_mixes(fleet, workload, Results(directory)))
+
+
+def measure(
+    testbed: Testbed, suite: Suite, directory: Path, origin: str, workload: Workload | None = None
+) -> None:
     store.require_unused(directory)
-    with fleet_for(testbed, suite) as fleet:
-        run = Run(origin=origin, testbed=testbed.content, suite=suite.content)
-        run.nodes = machines_of(fleet)
-        jobs = jobs_of(fleet, suite)
+    with fleet_for(testbed, suite, workload) as fleet:
+        run = Run(origin=origin, testbed=testbed.content, suite=suite.content or None)
+        run.nodes, run.workload = machines_of(fleet), workload.content if workload else None
         with store.create(directory, run) as writer:
-            Sweeper(fleet, run.id, writer).run(jobs, suite.repeat)
+            _sweep(fleet, Sweeper(fleet, run.id, writer), suite, workload, directory)
 
 
-def stored_configs(directory: Path) -> tuple[Testbed, Suite]:
-    run = store.read_run(directory)
-    if run.testbed is None or run.suite is None:
+def stored_configs(directory: Path, needs_suite: bool = True) -> tuple[Testbed | None, Suite]:
+    run, file = store.read_run(directory), str(directory / store.RUN_FILE)
+    if needs_suite and not (run.testbed and (run.suite or run.workload)):
         raise InputError(f'{directory} was made by "offpath {run.origin}", and has no suite')
-    file = str(directory / store.RUN_FILE)
-    return parse_testbed("", Table(run.testbed, file)), parse_suite("", Table(run.suite, file))
+    testbed = parse_testbed("", Table(run.testbed, file)) if run.testbed else None
+    return testbed, parse_suite("", Table(run.suite, file)) if run.suite else no_suite()
 
 
 def _require_same_conditions(before: Testbed, now: Testbed, directory: Path) -> None:
@@ -91,21 +117,22 @@ def _require_same_conditions(before: Testbed, now: Testbed, directory: Path) -> 
             )
 
 
-def resume(testbed: Testbed, suite: Suite, directory: Path) -> None:
+def resume(testbed: Testbed, suite: Suite, directory: Path, workload: Workload | None) -> None:
     """Measures what is missing or had failed."""
     run = store.read_run(directory)
-    _require_same_conditions(stored_configs(directory)[0], testbed, directory)
-    with store.extend(directory) as writer, fleet_for(testbed, suite) as fleet:
+    if before_testbed := stored_configs(directory, needs_suite=False)[0]:
+        _require_same_conditions(before_testbed, testbed, directory)
+    with store.extend(directory) as writer, fleet_for(testbed, suite, workload) as fleet:
         machines = machines_of(fleet)
         for name, machine in machines.items():
             before = run.nodes.get(name, machine)
             for key in ("hostname", "cpu_model", "kernel", "agent"):
                 if before.get(key) != machine[key]:
                     _log.warning("%s: %s was %s, is now %s", name, key, before[key], machine[key])
-        if machines.keys() - run.nodes.keys() or run.testbed != testbed.content:
-            run.nodes, run.testbed = machines | run.nodes, testbed.content
-            store.write_run(directory, run)
-        jobs = jobs_of(fleet, suite)
-        sweeper = Sweeper(fleet, run.id, writer)
-        sweeper.recall(jobs, (record for _, record in store.read_records(directory)))
-        sweeper.run(jobs, suite.repeat)
+        changes = {"nodes": machines | run.nodes, "testbed": testbed.content}
+        updated = run.model_copy(
+            update=changes | ({"workload": workload.content} if workload else {})
+        )
+        if updated != run:
+            store.write_run(directory, updated)
+        _sweep(fleet, Sweeper(fleet, run.id, writer), suite, workload, directory)

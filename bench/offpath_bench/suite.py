@@ -67,6 +67,11 @@ class Suite:
         return sum(each.count for each in (*self.sweeps, *self.mixes)) + len(self.micro)
 
 
+def no_suite() -> Suite:
+    """For a run that measures only what a workload needs."""
+    return Suite("workload", DEFAULT_REPEAT, {})
+
+
 def _parse_transports(text: str) -> str:
     return "|".join(map(parse_known_transport, text.split("|")))
 

@@ -117,6 +117,8 @@ class Sweeper:
             for job in in_order(jobs, repetition)
             if self._is_due(job, repetition)
         ]
+        if not work:
+            return
         with Progress(sum(job.planned_ns for job, _ in work), len(work)) as progress:
             for job, repetition in work:
                 if self._is_due(job, repetition):

@@ -12,8 +12,8 @@ from typing import Any
 from offpath import store, units, words
 from offpath.columns import parse_count, parse_flag, parse_share
 from offpath.errors import InputError
-from offpath_bench.card_model import CardModel, card_of
 from offpath.tables import Table, within
+from offpath_bench.card_model import CardModel, card_of
 from offpath_bench.config_file import builtin_names, read_config
 
 MAX_CPU = 1023

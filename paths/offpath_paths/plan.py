@@ -1,18 +1,28 @@
-"""Makes a plan from results, and stores it."""
+"""Makes a plan from results."""
 
-import json
+import shlex
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from typing import Any
 
-from offpath import provenance, store
-from offpath.errors import InputError, OffpathError
+from offpath import provenance
+from offpath.errors import OffpathError
 from offpath.results import Results, Row
 from offpath_paths import contests, ranking, reasons, row_values
-from offpath_paths.atomic_file import replace_file
-from offpath_paths.plan_format import MIXED, Advice, Evidence, Measurement, Plan
+from offpath_paths.machine_facts import facts_by_role
+from offpath_paths.plan_format import MIXED, Advice, Basis, Evidence, Measurement, Plan
+from offpath_paths.planning import doubts, explanation
+from offpath_paths.planning.problem import formulate
+from offpath_paths.planning.profile import Profile
+from offpath_paths.planning.requests import request_plans
+from offpath_paths.planning.sharing import Sharing
+from offpath_paths.planning.workload import Workload
+from offpath_paths.tuning_advice import add_tuning
 
-__all__ = ["Plan", "make_plan", "write_plan"]
-
+_MAX_BASIS = 16
+_OF_A_BASIS = (
+    *("path", "transport", "op", "mode", "size_bytes", "reply_bytes", "segment_bytes", "clients"),
+    *("threads", "queue_pairs", "depth", "batch", "range_bytes"),
+)
 _TUNING = ("threads", "queue_pairs", "depth", "batch", "inline_bytes", "signal_every")
 
 
@@ -65,7 +75,7 @@ def _notes(results: Results, with_figures: list[Row], advice: list[Advice]) -> I
     if failed := sum(row["status"] == "failed" for row in results.rows):
         yield f"{reasons.points(failed)} failed, so a better transport may be missing."
     for why, count in contests.count_unusable(with_figures).items():
-        yield f"Not used: {reasons.points(count)} ({why})."
+        yield f"Not ranked: {reasons.points(count)} ({why})."
 
 
 def _one_or_mixed(values: Iterable[str]) -> str:
@@ -73,10 +83,48 @@ def _one_or_mixed(values: Iterable[str]) -> str:
     return distinct.pop() if len(distinct) == 1 else MIXED
 
 
-def make_plan(results: Results) -> Plan:
-    """The best transport for each path, op and size range, by latency and by throughput.
+def _basis(rows: Iterable[Row]) -> list[Basis]:
+    found = {}
+    for row in (each for each in rows if not each.get("mix")):
+        metric = (
+            "ops_per_s" if row["mode"] == "throughput" else row_values.latency_column(row) or ""
+        )
+        value = row_values.ops_per_s(row) if metric == "ops_per_s" else row_values.latency_ns(row)
+        parameters = {column: row[column] for column in _OF_A_BASIS if row.get(column)}
+        spread = row_values.spread(row)
+        found[id(row)] = Basis(
+            parameters=parameters, metric=metric, value=value or 0, spread=spread
+        )
+    kept = list(found.values())
+    return kept[:: -(-len(kept) // _MAX_BASIS) or 1]
 
-    Raises `OffpathError` if no point has figures.
+
+def _first_row(advice: Advice, rows: list[Row]) -> Row:
+    chosen, size = advice.evidence[0].chosen, advice.min_size_bytes
+    own = (r for r in rows if (r["transport"], r["size_bytes"]) == (chosen.transport, size))
+    return next(r for r in own if all(r.get(c) == getattr(chosen, c) for c in _TUNING))
+
+
+def _command(results: Results, workload: Workload) -> str:
+    words = ["offpath", "run", "--resume", "--out", str(results.directory)]
+    words += ["--workload", workload.origin] if workload.origin else []
+    return shlex.join(words + ([] if results.run.testbed else ["--testbed", "testbed.toml"]))
+
+
+def _origins(rows: list[Row]) -> dict[str, Any]:
+    origins = {(str(row["source"]), str(row["device"])) for row in rows}
+    return {
+        "source": _one_or_mixed(source for source, _ in origins),
+        "device": _one_or_mixed(device for _, device in origins),
+        "smartnic": all(provenance.is_smartnic(*origin) for origin in origins),
+        "notice": provenance.notice(origins),
+    }
+
+
+def make_plan(results: Results, workload: Workload | None = None) -> Plan:
+    """The best transport for each path, op and size range; and for a workload, its shares.
+
+    Raises `OffpathError` if no point has figures, and `InputError` if the workload is impossible.
     """
     with_figures = [row for row in results.rows if row["status"] == "ok"]
     if not with_figures:
@@ -85,42 +133,29 @@ def make_plan(results: Results) -> Plan:
             f'"offpath show" gives the reasons.'
         )
     usable = [row for row in with_figures if not contests.why_unusable(row)]
-    advice = [each for found in contests.find_contests(usable) for each in _advise(*found)]
-    origins = {(str(row["source"]), str(row["device"])) for row in usable or with_figures}
-    return Plan(
-        source=_one_or_mixed(source for source, _ in origins),
-        device=_one_or_mixed(device for _, device in origins),
-        smartnic=all(provenance.is_smartnic(*origin) for origin in origins),
-        notice=provenance.notice(origins),
+    profile = Profile(with_figures)
+    together, advice, checked = Sharing(profile), [], []
+    for contest, rows in contests.find_contests(usable):
+        for each in _advise(contest, rows):
+            add_tuning(each, rows, profile, together)
+            advice.append(each)
+            checked.append(_first_row(each, rows))
+    plan = Plan(
+        **_origins(usable or with_figures),
         notes=list(_notes(results, with_figures, advice)),
         advice=advice,
+        testbed=(results.run.testbed or {}).get("name"),
+        machines=facts_by_role(results.run.nodes),
+        basis=_basis(checked),
     )
-
-
-def _is_replaceable(file: Path) -> bool:
-    if file.name in (store.RUN_FILE, store.POINTS_FILE):
-        return False
-    if not file.is_file():
-        return not file.exists()
-    if file.stat().st_size == 0:
-        return True
-    try:
-        content = json.loads(file.read_bytes())
-    except (ValueError, RecursionError):
-        return False
-    return isinstance(content, dict) and {"format", "predicted", "requests"} <= content.keys()
-
-
-def write_plan(plan: Plan, file: Path) -> None:
-    """Atomically, so that an application may load the file at any time.
-
-    Raises `InputError` if `file` cannot be written or is something other than a plan.
-    """
-    try:
-        target = file.resolve()
-        if not _is_replaceable(target):
-            raise InputError(f"{file} is not a plan, so it is left alone. Choose another --out.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(target, plan.model_dump_json(indent=2).encode() + b"\n", durable=True)
-    except OSError as error:
-        raise InputError(f"cannot write the plan to {file}: {error.strerror}") from None
+    if workload:
+        problem, command = (
+            formulate(results, profile, together, workload),
+            _command(results, workload),
+        )
+        shares, plan.predicted = explanation.solve(problem, command)
+        plan.objective, plan.workload = workload.objective, workload.content
+        plan.requests = request_plans(problem, shares, plan.predicted.ops_per_s or 0)
+        plan.explanation = explanation.explain(problem, shares, plan.predicted, command)
+        plan.basis = _basis(doubts.rows_behind(problem, shares))
+    return plan

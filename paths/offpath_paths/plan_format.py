@@ -108,7 +108,7 @@ class StepPlan(Tuning):
 class SizePlan(_Stored):
     size_bytes: int
     weight: float
-    peak_per_s: float
+    peak_per_s: float = Field(gt=0)
     #: The most CPU time that an op can have taken to post or to answer.
     core_ns: float | None
 
@@ -192,7 +192,7 @@ class Basis(_Stored):
 
     parameters: dict[str, Value]
     metric: str
-    value: float
+    value: float = Field(gt=0)
     spread: float | None
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from offpath_paths.planning.workload import Workload
+
 
 @dataclass(frozen=True)
 class PlotOptions:
@@ -12,5 +14,7 @@ class PlotOptions:
     title: str | None = None
     #: New names for legend entries, or for words in them such as a path or a transport.
     renames: Mapping[str, str] = field(default_factory=dict)
+    #: The report explains its plan. Default: the one that the run was measured for.
+    workload: Workload | None = None
     #: A matplotlib style, by name or file.
     style: str | None = None

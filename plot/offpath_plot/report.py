@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from offpath import provenance, words
+from offpath.errors import InputError
 from offpath.results import Results, Row
-from offpath_paths import plan_summary, ranking
+from offpath_paths import explanation_tables, plan_summary, ranking
 from offpath_paths.findings import peak_table
 from offpath_paths.findings.conclusions import Origin, conclude
 from offpath_paths.plan import make_plan
+from offpath_paths.plan_format import Plan
+from offpath_paths.planning.workload import Workload, stored_workload
 from offpath_plot import filters, mix_charts, report_tables
 from offpath_plot.card_diagram import path_labels
 from offpath_plot.catalogue import Catalogue
@@ -47,12 +50,31 @@ def _findings_context(origins: Sequence[Origin]) -> dict[str, object]:
     return {"origins": report_tables.Bounded(shown, left_out), "peak_header": peak_table.HEADER}
 
 
-def _plan_context(results: Results) -> dict[str, object]:
+def _workload_context(plan: Plan) -> dict[str, object] | None:
+    if plan.explanation is None:
+        return None
+    tables, explanation = explanation_tables, plan.explanation
+    return {
+        "explanation": explanation,
+        "ranking": (tables.RANKING_HEADER, report_tables.Bounded(tables.ranking(plan), 0)),
+        "uses": (tables.USE_HEADER, report_tables.Bounded(tables.arithmetic(plan, explanation), 0)),
+        "bottleneck": tables.bottleneck(explanation),
+        "warnings": list(tables.warnings(explanation)),
+    }
+
+
+def _plan_context(results: Results, workload: Workload | None) -> dict[str, object]:
     """From every point: a filter must not hide a better transport from the plan."""
     if not any(row["status"] == "ok" for row in results.rows):
         return {"plan": None}
-    plan = make_plan(results)
+    refusal = None
+    try:
+        plan = make_plan(results, workload or stored_workload(results.run, results.directory))
+    except InputError as error:
+        plan, refusal = make_plan(results), str(error)
     return {
+        "refusal": refusal,
+        "workload": _workload_context(plan),
         "plan": plan,
         "headline": plan_summary.headline(plan),
         "advice": report_tables.advice_table(plan),
@@ -115,7 +137,7 @@ def write_report(results: Results, options: PlotOptions | None = None) -> Path:
         "figures_left_out": catalogue.left_out,
         **_run_context(results),
         **_findings_context(origins),
-        **_plan_context(results),
+        **_plan_context(results, options.workload),
         **_points_context(rows, charts, mixed),
     }
     return write_page(results.directory / REPORT_FILE, charts, options, context)

@@ -4,8 +4,8 @@ import tomli
 
 from command import ROOT
 from offpath.results import Results
-from offpath_bench import measuring
 from offpath.tables import Table
+from offpath_bench import measuring
 from offpath_bench.suite import parse_suite
 from offpath_bench.testbed import parse_testbed
 

@@ -11,10 +11,10 @@ from offpath import provenance, store
 from offpath.columns import parse_share
 from offpath.errors import InputError, OffpathError
 from offpath.results import Results, Row
+from offpath.tables import within
 from offpath.text import printable
 from offpath_bench import terminal
 from offpath_bench.commands.options import Flags, Layout, LayoutOption
-from offpath.tables import within
 from offpath_paths.comparison.verdicts import Comparison
 from offpath_paths.comparison.verdicts import compare as compare_runs
 from offpath_plot import comparison_tables as tables

@@ -8,6 +8,8 @@ from offpath_bench.request import as_issued, threads_of
 from offpath_bench.suite import Suite
 from offpath_bench.sweep import Job, members_of
 from offpath_bench.testbed import Testbed, missing_role
+from offpath_bench.workloads import needs
+from offpath_paths.planning.workload import Workload
 
 _ALWAYS = ("path", "transport", "op", "mode", "size_bytes", "threads")
 _WHEN_ASKED = ("segment_bytes", "clients", "queue_pairs", "depth", "batch", "range_bytes")
@@ -31,10 +33,11 @@ def _expected_ns(job: Job, testbed: Testbed) -> float:
     return max(job.planned_ns, moving_ns) + _HARNESS_NS
 
 
-def print_dry_run(testbed: Testbed, suite: Suite) -> None:
+def print_dry_run(testbed: Testbed, suite: Suite, workload: Workload | None) -> None:
     """Starts the agents, to learn what the nodes have, and sends nothing between them."""
-    with measuring.fleet_for(testbed, suite) as fleet:
+    with measuring.fleet_for(testbed, suite, workload) as fleet:
         jobs = measuring.jobs_of(fleet, suite)
+        jobs += needs.missing_alone(fleet, workload, []) if workload else []
     members = [member for job in jobs for member in members_of(job)]
     optional = (*_WHEN_ASKED, *_WHEN_ASKED_TOO)
     columns = [*_ALWAYS, *(c for c in optional if any(c in each.asked for each in members))]
@@ -46,6 +49,8 @@ def print_dry_run(testbed: Testbed, suite: Suite) -> None:
         print(f"{point.kind:<8}{point}")
     expected_ns = suite.repeat * sum(_expected_ns(job, testbed) for job in jobs)
     mixes = len({each.mix for each in members if each.mix})
+    if workload:
+        print("\nThe workload's mixes come on top. They follow from what these points show.")
     count = len(members) + len(micro)
     print(
         f"\nPoints: {count:,}. Mixes: {mixes:,}. Repetitions: {suite.repeat}. Time: about "

@@ -13,11 +13,11 @@ from offpath import provenance, store, units
 from offpath.columns import MAX_SIZE
 from offpath.errors import InputError, OffpathError
 from offpath.records import Run
+from offpath.tables import within
 from offpath.text import printable
 from offpath_bench import measuring, terminal
 from offpath_bench.commands.options import Flags, Layout, LayoutOption, OutOption, TestbedOption
 from offpath_bench.commands.run import new_directory
-from offpath.tables import within
 from offpath_bench.expansion import paths_in
 from offpath_bench.explore import account
 from offpath_bench.explore.runner import Runner

@@ -7,9 +7,15 @@ from typing import Annotated
 import typer
 
 from offpath.tables import Table
+from offpath_bench.config_file import read_config
+from offpath_paths.planning.workload import Workload, parse_workload
 
 TESTBEDS = "local, lab, bluefield2-emulated, a TOML file, or results to take it from."
 TestbedOption = Annotated[str, typer.Option(metavar="NAME|FILE", help=TESTBEDS)]
+PLAN_TESTBED = "Default: that of the results beside the plan, or the built-in one that it names."
+WorkloadOption = Annotated[
+    str | None, typer.Option(metavar="NAME|FILE", help="gets, ingest, or a TOML file.")
+]
 OutOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Default: a new folder in results/.")
 ]
@@ -21,6 +27,12 @@ class Layout(str, Enum):
 
 
 LayoutOption = Annotated[Layout, typer.Option("--format", case_sensitive=False)]
+
+
+def load_workload(name_or_file: str | None) -> Workload | None:
+    if name_or_file is None:
+        return None
+    return parse_workload(read_config(name_or_file, "workloads")[1], name_or_file)
 
 
 def flag_of(key: str | None) -> str:

@@ -7,12 +7,20 @@ from typing import Annotated
 
 import typer
 
+from offpath import store
+from offpath.errors import InputError, OffpathError
 from offpath.results import Results
 from offpath.text import printable
-from offpath_bench import terminal
-from offpath_paths import plan_summary
-from offpath_paths.plan import make_plan, write_plan
-from offpath_paths.plan_format import Advice, Plan
+from offpath_bench import measuring, terminal
+from offpath_bench.commands.options import PLAN_TESTBED, WorkloadOption, load_workload
+from offpath_bench.config_file import builtin_names
+from offpath_bench.testbed import Testbed, load_testbed
+from offpath_bench.workloads import checking
+from offpath_paths import explanation_tables, plan_summary
+from offpath_paths.plan import make_plan
+from offpath_paths.plan_file import load_plan, write_plan
+from offpath_paths.plan_format import Advice, Explanation, Plan
+from offpath_paths.planning.workload import stored_workload
 
 _MAX_ROWS = 36
 _MARKS = dict(zip(plan_summary.CAUTIONS, "*?+!", strict=True))
@@ -56,7 +64,21 @@ def _print_advice(plan: Plan) -> None:
         print(f"At some sizes: {', '.join(meanings)}.")
 
 
+def _print_explanation(plan: Plan, explanation: Explanation) -> None:
+    print(printable("\n".join((*explanation.summary, ""))))
+    terminal.print_table(explanation_tables.RANKING_HEADER, explanation_tables.ranking(plan))
+    print()
+    uses = explanation_tables.arithmetic(plan, explanation)
+    terminal.print_table(explanation_tables.USE_HEADER, uses)
+    lines = ["", explanation_tables.bottleneck(explanation), *explanation.sensitivities]
+    lines += [*explanation_tables.warnings(explanation), plan.notice]
+    print(printable("\n".join(lines)))
+
+
 def print_plan(plan: Plan) -> None:
+    if plan.explanation:
+        _print_explanation(plan, plan.explanation)
+        return
     for sentence in plan_summary.headline(plan):
         print(printable(sentence))
     if plan.advice:
@@ -65,15 +87,60 @@ def print_plan(plan: Plan) -> None:
         print(printable(note))
 
 
+def testbed_for(plan: Plan, named: str | None, beside: Path) -> Testbed:
+    """`beside` is where results may lie whose testbed is the plan's."""
+    if named:
+        return load_testbed(named)
+    if (beside / store.RUN_FILE).is_file() and store.read_run(beside).testbed:
+        return load_testbed(str(beside))
+    if plan.testbed not in builtin_names("testbeds"):
+        raise InputError("name the testbed with --testbed: the plan's is not a built-in one")
+    return load_testbed(plan.testbed)
+
+
+def _check(file: Path, testbed: str | None, directory: Path | None) -> None:
+    plan = load_plan(file)
+    if not plan.basis:
+        raise InputError(f"{file}: basis: it is empty, so there is nothing to measure again")
+    paths = {checking.point_of(each)["path"] for each in plan.basis}
+    with measuring.fleet_on(testbed_for(plan, testbed, directory or file.parent), paths) as fleet:
+        lines = [*checking.compare_facts(plan, fleet), *checking.measure_again(plan, fleet)]
+    cells = [["fits" if each.fits else "differs", *each[1:]] for each in lines]
+    terminal.print_table(["", "what", "in the plan", "now"], cells)
+    if misfits := sum(not each.fits for each in lines):
+        raise OffpathError(
+            f"{file} no longer fits: {misfits} of {len(lines)} differ. Measure again."
+        )
+    print(printable(f"\n{file} still fits. {plan.notice}"))
+
+
 def plan(
-    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A results directory.")],
+    directory: Annotated[
+        Path | None, typer.Argument(metavar="DIR", help="A results directory.")
+    ] = None,
+    workload: WorkloadOption = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write the plan, with its evidence, as JSON."),
     ] = None,
+    check: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Instead, say whether that plan still fits the testbed."),
+    ] = None,
+    testbed: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help=f"For --check. {PLAN_TESTBED}")
+    ] = None,
 ) -> None:
-    """Recommend a transport for each path, op and size range."""
-    made = make_plan(Results(directory))
+    """Divide a workload among its alternatives, and advise on each path, op and size range."""
+    if check and (workload or out):
+        raise InputError("--check makes no plan, and does not go with --workload or --out")
+    if check:
+        _check(check / "plan.json" if check.is_dir() else check, testbed, directory)
+        return
+    if directory is None or testbed:
+        raise InputError("give a results directory, or --check FILE. --testbed is for --check.")
+    wanted, results = load_workload(workload), Results(directory)
+    made = make_plan(results, wanted or stored_workload(results.run, directory))
     if out is not None:
         write_plan(made, out)
     print_plan(made)

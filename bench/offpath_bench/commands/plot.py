@@ -11,6 +11,7 @@ from offpath.errors import InputError
 from offpath.results import Results
 from offpath.text import printable
 from offpath_bench import terminal
+from offpath_bench.commands.options import WorkloadOption, load_workload
 from offpath_plot.options import PlotOptions
 
 Values = list[str] | None
@@ -66,6 +67,7 @@ def plot(
             metavar="OLD=NEW", help="Rename a legend entry, or a word such as a path. Repeatable."
         ),
     ] = None,
+    workload: WorkloadOption = None,
     style: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="A matplotlib style.")
     ] = None,
@@ -77,6 +79,7 @@ def plot(
         title=title,
         renames=dict(_pair("--rename", typed, "OLD=NEW") for typed in rename or ()),
         style=style,
+        workload=load_workload(workload),
     )
     results = Results(directory)
 

@@ -17,11 +17,12 @@ from offpath.text import printable
 from offpath_bench import measuring, terminal
 from offpath_bench.commands.dry_run import print_dry_run
 from offpath_bench.commands.findings import print_advice
-from offpath_bench.commands.options import TESTBEDS, OutOption
+from offpath_bench.commands.options import TESTBEDS, OutOption, WorkloadOption, load_workload
 from offpath_bench.point_table import print_points
-from offpath_bench.suite import Suite, load_suite
+from offpath_bench.suite import Suite, load_suite, no_suite
 from offpath_bench.testbed import Testbed, load_testbed
 from offpath_paths.findings.conclusions import conclude
+from offpath_paths.planning.workload import Workload, stored_workload
 
 RESULTS = Path("results")
 MAX_REASONS = 8
@@ -57,41 +58,51 @@ def raise_if_failed(results: Results) -> None:
         _log.warning("nothing was measured: every point was skipped")
 
 
-def _resume(directory: Path | None, suite_name: str | None, testbed_name: str | None) -> Path:
+def _resume(
+    directory: Path | None, suite_name: str | None, testbed_name: str | None, given: Workload | None
+) -> Path:
     if directory is None:
         runs = [file.parent for file in RESULTS.glob(f"*/{store.POINTS_FILE}")]
         if not runs:
             raise InputError(f"there is no run in {RESULTS}/ to resume. Name one with --out.")
         directory = max(runs, key=lambda run: (run / store.POINTS_FILE).stat().st_mtime)
         terminal.tell(f"Resuming {directory}")
-    testbed, suite = measuring.stored_configs(directory)
+    testbed, suite = measuring.stored_configs(directory, needs_suite=not given)
     if suite_name and load_suite(suite_name).content != suite.content:
         raise InputError(f'{directory} was begun with another suite ("{suite.name}", as it was)')
     if testbed_name:
         testbed = load_testbed(testbed_name)
+    if testbed is None:
+        raise InputError(f"{directory} holds no testbed. Name one with --testbed.")
+    workload = given or stored_workload(store.read_run(directory), directory)
     with resumable(directory):
-        measuring.resume(testbed, suite, directory)
+        measuring.resume(testbed, suite, directory, workload)
     return directory
 
 
-def _configs(suite: str | None, testbed: str | None, like: Path | None) -> tuple[Testbed, Suite]:
+def _configs(
+    suite: str | None, testbed: str | None, like: Path | None, workload: Workload | None
+) -> tuple[Testbed, Suite, Workload | None]:
     if like is None:
-        return load_testbed(testbed or "local"), load_suite(suite or "quick")
+        points = load_suite(suite or "quick") if suite or not workload else no_suite()
+        return load_testbed(testbed or "local"), points, workload
     if suite:
         raise InputError(f"--like takes the suite from {like}: leave out {suite}")
-    machines, points = measuring.stored_configs(like)
-    return load_testbed(testbed) if testbed else machines, points
+    points = measuring.stored_configs(like)[1]
+    workload = workload or stored_workload(store.read_run(like), like)
+    return load_testbed(testbed or str(like)), points, workload
 
 
 def _conclude(results: Results) -> None:
     from offpath_bench.commands.plan import print_plan
-    from offpath_paths.plan import make_plan, write_plan
+    from offpath_paths.plan import make_plan
+    from offpath_paths.plan_file import write_plan
     from offpath_plot.report import write_report
 
     if all(row["kind"] != "transfer" for row in results.rows):
         print_points([row for row in results.rows if row["status"] == "ok"])
     elif any(row["status"] == "ok" for row in results.rows):
-        plan = make_plan(results)
+        plan = make_plan(results, stored_workload(results.run, results.directory))
         write_plan(plan, results.directory / "plan.json")
         print_advice(conclude(results))
         print_plan(plan)
@@ -102,12 +113,16 @@ def _conclude(results: Results) -> None:
 
 def run(
     suite: Annotated[
-        str | None, typer.Argument(help="A built-in suite or a TOML file. Default: quick.")
+        str | None,
+        typer.Argument(
+            help="A built-in suite or a TOML file. Default: quick, or none with --workload."
+        ),
     ] = None,
     testbed: Annotated[
         str | None,
         typer.Option(metavar="NAME|FILE", help=f"{TESTBEDS} Default: local."),
     ] = None,
+    workload: WorkloadOption = None,
     out: OutOption = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Complete the run in --out, or else the latest.")
@@ -123,25 +138,26 @@ def run(
         bool, typer.Option("--no-report", help="Only measure: no plan, figures or report.")
     ] = False,
 ) -> None:
-    """Measure a suite, then state the findings and write a plan, figures and a report."""
+    """Measure a suite and what a workload needs, then write findings, a plan and a report."""
+    wanted = load_workload(workload)
     if resume and (like or dry_run):
         raise InputError("--resume completes a run, and does not go with --like or --dry-run")
     if resume:
-        directory = _resume(out, suite, testbed)
+        directory = _resume(out, suite, testbed, wanted)
     else:
-        machines, points = _configs(suite, testbed, like)
+        machines, points, wanted = _configs(suite, testbed, like, wanted)
         if dry_run:
-            print_dry_run(machines, points)
+            print_dry_run(machines, points, wanted)
             return
         directory = out or new_directory(f"{machines.name}-{points.name}")
         with resumable(directory):
-            measuring.measure(machines, points, directory, "run")
+            measuring.measure(machines, points, directory, "run", wanted)
     results = Results(directory)
-    if not no_report:
-        _conclude(results)
     reasons = Counter(row["reason"] for row in results.rows if row["status"] == "skipped")
     for reason, count in reasons.most_common(MAX_REASONS):
         terminal.tell(f"Skipped {count}: {reason}")
+    if not no_report:
+        _conclude(results)
     counts = Counter(str(row["status"]) for row in results.rows)
     tally = ", ".join(f"{count} {status}" for status, count in counts.items())
     print(printable(f"Results: {directory} ({tally})"))

@@ -9,8 +9,8 @@ from typing import Any
 from offpath import words
 from offpath.columns import PARAMETER_BY_COLUMN
 from offpath.compute_columns import BENCHMARKS, KERNELS
-from offpath.units import format_size
 from offpath.tables import Table
+from offpath.units import format_size
 from offpath_bench.micro.point import MicroPoint
 
 MAX_POINTS = 10_000

@@ -35,7 +35,9 @@ def _refuse(problem: Problem, command: str) -> NoReturn:
         own = {a.name: problem.excluded[request.name, a.name] for a in request.alternatives}
         reasons = [f"  {name}: {its.reason}" for name, its in own.items()][:_MAX_REASONS]
         remedy = [f"To measure what is missing: {command}"] * any(e.is_gap for e in own.values())
-        raise InputError("\n".join((f'no alternative can serve "{request.name}":', *reasons, *remedy)))
+        raise InputError(
+            "\n".join((f'no alternative can serve "{request.name}":', *reasons, *remedy))
+        )
     if (most := solver.fastest(model)) is None:
         roomy = replace(workload, limits=replace(workload.limits, soc_memory=float("inf")))
         if solver.fastest(replace(model, workload=roomy)):
@@ -49,7 +51,8 @@ def _refuse(problem: Problem, command: str) -> NoReturn:
     raise InputError(
         f"the load of {units.format_rate(workload.load_per_s or 0)} cannot be met. The most is "
         f"{units.format_rate(rate)}, limited by {'; '.join(full)}."
-        + f"\nThey may do better (unmeasured-mix). To measure it: {command}" * is_unmeasured
+        + f"\nThey may do better (unmeasured-mix). To measure it: {command}"
+        * is_unmeasured
     )
 
 
@@ -72,7 +75,9 @@ def _uses(problem: Problem, shares: Shares, rate: float) -> list[Use]:
     uses = []
     for key, cost in problem.model.costs(shares).items():
         count = cost * problem.cores[key] * 1e9 if isinstance(key, str) else counts[key]
-        uses.append(Use(name=name_of(key), per_request=count, peak_per_s=count / cost, use=cost * rate))
+        uses.append(
+            Use(name=name_of(key), per_request=count, peak_per_s=count / cost, use=cost * rate)
+        )
     return sorted(uses, key=lambda each: -each.use)
 
 
@@ -88,7 +93,9 @@ def _against(model: Model, predicted: Predicted, other: Baseline, what: str) -> 
     return f"{what} ({other.name}) gives {figure}; the plan, {gain_in_words(model, ratio)}."
 
 
-def _summary(model: Model, shares: Shares, predicted: Predicted, others: list[Baseline]) -> Iterator[str]:
+def _summary(
+    model: Model, shares: Shares, predicted: Predicted, others: list[Baseline]
+) -> Iterator[str]:
     rate, latency = units.format_rate(predicted.ops_per_s or 0), predicted.latency_ns
     if model.workload.objective == "latency":
         yield f"At {rate} the plan's mean latency is {units.format_duration(latency or 0)}."
@@ -102,7 +109,11 @@ def _summary(model: Model, shares: Shares, predicted: Predicted, others: list[Ba
         yield _against(model, predicted, by_kind["best-single"], "The best single path")
     if any(variant.alternative.is_offload for variant in shares):
         plain = by_kind.get("no-offload")
-        yield _against(model, predicted, plain, "No offload") if plain else "It cannot be served without offload."
+        yield (
+            _against(model, predicted, plain, "No offload")
+            if plain
+            else "It cannot be served without offload."
+        )
     elif any(variant.alternative.is_offload for variant in model.variants):
         yield "No offload wins: do not use the SoC for this workload."
 

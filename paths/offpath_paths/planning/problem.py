@@ -68,7 +68,9 @@ def _load_budgets(
         for resource, its in queueing.items():
             yield Budget((resource,), its.most_use, f"{resource}, at the highest load that is safe")
     for variant in variants if workload.limits.p99_ns < math.inf else ():
-        each_ns = (workload.limits.p99_ns - (variant.p99_ns or variant.latency_ns or 0)) / len(variant.legs)
+        each_ns = (workload.limits.p99_ns - (variant.p99_ns or variant.latency_ns or 0)) / len(
+            variant.legs
+        )
         for resource in dict.fromkeys(leg.resource for leg in variant.legs):
             if resource in queueing:
                 its = queueing[resource]
@@ -84,13 +86,17 @@ def formulate(results: Results, profile: Profile, together: Sharing, workload: W
     splits = together.among(sizes)
     regions = {pair: sharing.region_of(pair, its) for pair, its in splits.items() if len(pair) == 2}
     budgets = [Budget((key,), 1, name_of(key)) for key in (*heaviest, *cores)]
-    budgets += [Budget(group, 1, UNMEASURED) for group in sharing.strangers(list(heaviest), regions)]
+    budgets += [
+        Budget(group, 1, UNMEASURED) for group in sharing.strangers(list(heaviest), regions)
+    ]
     for group, its in splits.items():
         if group[2:] and (most := sharing.joint_budget(group, its, regions)):
             budgets.append(Budget(group, most, " with ".join(map(str, group))))
     queueing = {}
     if workload.objective == "latency" or workload.limits.p99_ns < math.inf:
-        curves = {r: profile.queueing(r, sizes[r], leg.step.reply_bytes) for r, leg in heaviest.items()}
+        curves = {
+            r: profile.queueing(r, sizes[r], leg.step.reply_bytes) for r, leg in heaviest.items()
+        }
         queueing = {resource: curve for resource, curve in curves.items() if curve}
     budgets += _load_budgets(workload, variants, queueing)
     model = Model(workload, variants, budgets, list(regions.values()), queueing)

@@ -64,7 +64,9 @@ def _is_usable(row: Row) -> bool:
 def _replies(row: Row) -> Iterator[int]:
     """The curves that a row belongs to. 0 is for no reply."""
     reply = row_values.whole(row, "reply_bytes") or 0
-    if row["op"] == "send" and (reply == row["size_bytes"] or not (reply or row["mode"] == "throughput")):
+    if row["op"] == "send" and (
+        reply == row["size_bytes"] or not (reply or row["mode"] == "throughput")
+    ):
         yield _ECHO
     if reply or row["op"] != "send" or row["mode"] == "throughput":
         yield reply
@@ -91,7 +93,9 @@ class Profile:
 
     def transports(self, step: Step) -> list[str]:
         """Those that have been measured, and that the step may take."""
-        found = (each.transport for each in self.alone if (each.path, each.op) == (step.path, step.op))
+        found = (
+            each.transport for each in self.alone if (each.path, each.op) == (step.path, step.op)
+        )
         return sorted(t for t in found if (step.accepts(t) if step.transport else not is_lossy(t)))
 
     def _by_reply(self, resource: Resource, mode: str) -> dict[int, list[Row]]:
@@ -120,7 +124,11 @@ class Profile:
         for key in sorted(measured, key=unlikeness):
             # The longer message sets the pace, whichever way it goes.
             at = max(size, reply) if key == _ECHO or reply > NEAR * key else size
-            yield key, at, not (key == reply or (key == _ECHO and size == reply) or key > reply == 0)
+            yield (
+                key,
+                at,
+                not (key == reply or (key == _ECHO and size == reply) or key > reply == 0),
+            )
 
     def _estimate(self, resource: Resource, size: int, reply: int | None) -> Estimate | None:
         peaks, delays = self._peaks(resource), self._delays(resource)
@@ -142,7 +150,10 @@ class Profile:
 
     def queueing(self, resource: Resource, size: int, reply: int | None) -> Queueing | None:
         loaded = [row for row in self.alone[resource] if row["mode"] == "load"]
-        sizes = {(row_values.whole(r, "size_bytes") or 1, row_values.whole(r, "reply_bytes")) for r in loaded}
+        sizes = {
+            (row_values.whole(r, "size_bytes") or 1, row_values.whole(r, "reply_bytes"))
+            for r in loaded
+        }
 
         def unlikeness(its: tuple[int, int | None]) -> float:
             return distance(max(its[0], its[1] or 0), max(size, reply or 0))
@@ -155,4 +166,6 @@ class Profile:
             return None
         rows = (r for r in loaded if (r["size_bytes"], r.get("reply_bytes")) == nearest)
         delay = idle.delay
-        return queueing_of(rows, idle.peak.per_s, delay.typical_ns, delay.p99_ns or delay.typical_ns)
+        return queueing_of(
+            rows, idle.peak.per_s, delay.typical_ns, delay.p99_ns or delay.typical_ns
+        )

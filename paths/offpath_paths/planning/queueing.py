@@ -44,14 +44,18 @@ class Queueing:
 
     def lines(self) -> list[Point]:
         """Slopes and intercepts, whose maximum is the nanoseconds waited in each second."""
-        waited = (-use * self.peak_per_s * ns for use, ns in zip(self.uses, self.added_ns, strict=True))
+        waited = (
+            -use * self.peak_per_s * ns for use, ns in zip(self.uses, self.added_ns, strict=True)
+        )
         hull = upper_hull(zip(self.uses, waited, strict=True))
         slopes = [((y0 - y1) / (x1 - x0), x0, -y0) for (x0, y0), (x1, y1) in pairwise(hull)]
         return [(slope, y - slope * x) for slope, x, y in slopes]
 
     def use_within(self, added_p99_ns: float) -> float:
         rising = np.maximum.accumulate(self.added_p99_ns)
-        return 1 if added_p99_ns >= rising[-1] else float(np.interp(added_p99_ns, rising, self.uses))
+        return (
+            1 if added_p99_ns >= rising[-1] else float(np.interp(added_p99_ns, rising, self.uses))
+        )
 
 
 def _kept_up(row: Row) -> bool:
@@ -59,7 +63,9 @@ def _kept_up(row: Row) -> bool:
     return (row_values.ops_per_s(row) or 0) > _KEPT_UP * offered and not row.get("unserved_ops")
 
 
-def queueing_of(rows: Iterable[Row], peak_per_s: float, typical_ns: float, p99_ns: float) -> Queueing | None:
+def queueing_of(
+    rows: Iterable[Row], peak_per_s: float, typical_ns: float, p99_ns: float
+) -> Queueing | None:
     """`rows` are of one size. The tuning with the most loads is taken."""
     lines: dict[tuple[object, ...], dict[float, Row]] = defaultdict(dict)
     for row in filter(_kept_up, rows):

@@ -31,7 +31,9 @@ def chosen_variants(model: Model, shares: Shares) -> dict[tuple[str, str], Varia
 
     def worth(variant: Variant) -> tuple[bool, float]:
         by_latency = model.workload.objective == "latency"
-        return variant in shares, -(variant.latency_ns or 0) if by_latency else model.capacity(alone(variant))
+        return variant in shares, -(variant.latency_ns or 0) if by_latency else model.capacity(
+            alone(variant)
+        )
 
     return {variant.key: variant for variant in sorted(model.variants, key=worth)}
 
@@ -49,7 +51,9 @@ def _budget(model: Model, shares: Shares, rate: float, resource: Resource) -> fl
                 most.append(region.most(own, min(uses[other], 1)))
     for budget in model.budgets:
         if budget.name == UNMEASURED and resource in budget.keys:
-            most.append(budget.most - sum(uses.get(key, 0) for key in budget.keys if key != resource))
+            most.append(
+                budget.most - sum(uses.get(key, 0) for key in budget.keys if key != resource)
+            )
     if min(most) > _UNRESTRICTED:
         return None
     payload = sum(
@@ -70,7 +74,9 @@ def step_plan(model: Model, leg: Leg, budget: float | None = None) -> StepPlan:
         **leg.resource._asdict(),
         size_bytes=leg.step.mean_bytes,
         sizes=[
-            SizePlan(size_bytes=size, weight=part, peak_per_s=its.peak.per_s, core_ns=its.peak.core_ns)
+            SizePlan(
+                size_bytes=size, weight=part, peak_per_s=its.peak.per_s, core_ns=its.peak.core_ns
+            )
             for size, part, its in leg.by_size()
         ],
         reply_bytes=leg.step.reply_bytes,
@@ -95,7 +101,9 @@ def _spill_from(model: Model, shares: Shares, rate: float, standbys: set[Variant
     """None if latencies are unknown, or if spilling would lead through a mix that does harm."""
     if not all(each.latency_ns for each in standbys):
         return None
-    slowest_first = sorted(standbys, key=lambda each: (-(each.latency_ns or 0), each in shares, each.key))
+    slowest_first = sorted(
+        standbys, key=lambda each: (-(each.latency_ns or 0), each in shares, each.key)
+    )
     quickest = dict.fromkeys({each.request.name: each for each in slowest_first}.values(), 1.0)
     light = min(_ROOMY * model.capacity(quickest), _ROOMY * rate)
     for along in (0.25, 0.5, 0.75):
@@ -124,7 +132,9 @@ def request_plans(problem: Problem, shares: Shares, rate: float) -> list[Request
 
     def planned(request: RequestClass, name: str) -> AlternativePlan:
         if (variant := chosen.get((request.name, name))) is None:
-            return AlternativePlan(name=name, share=0, excluded=problem.excluded[request.name, name].reason)
+            return AlternativePlan(
+                name=name, share=0, excluded=problem.excluded[request.name, name].reason
+            )
         peak, limit, _ = min(model.ceilings(alone(variant)), key=lambda each: each[0])
         return AlternativePlan(
             name=name,
@@ -143,7 +153,9 @@ def request_plans(problem: Problem, shares: Shares, rate: float) -> list[Request
 
     plans = []
     for request in model.workload.classes:
-        alternatives = sorted((planned(request, each.name) for each in request.alternatives), key=rank)
+        alternatives = sorted(
+            (planned(request, each.name) for each in request.alternatives), key=rank
+        )
         _rounded(alternatives)
         plans.append(
             RequestPlan(

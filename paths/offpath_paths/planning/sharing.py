@@ -81,7 +81,10 @@ class Sharing:
             if len(group) != 2 or resource not in group or not others:
                 continue
             sizes = dict(zip(group, max(measured), strict=True))
-            found, alone = self.splits(group, sizes), self._profile.estimate(resource, sizes[resource], None)
+            found, alone = (
+                self.splits(group, sizes),
+                self._profile.estimate(resource, sizes[resource], None),
+            )
             if not found or not alone or any(row.get("oversubscribed") for row in found.rows):
                 continue
             region = region_of(group, found)

@@ -45,7 +45,9 @@ class _Program:
         from scipy import optimize
 
         costs, matrix = np.zeros(len(self.uppers)), np.zeros((len(self.rows), len(self.uppers)))
-        for row, terms in zip((costs, *matrix), (objective, *(r[0] for r in self.rows)), strict=True):
+        for row, terms in zip(
+            (costs, *matrix), (objective, *(r[0] for r in self.rows)), strict=True
+        ):
             row[list(terms)] = list(terms.values())
         _, lows, highs = zip(*self.rows, strict=True)
         found = optimize.milp(
@@ -72,7 +74,9 @@ class _Formulation:
         for variant in model.variants:
             by_class[variant.request.name].append(variant)
         alone = {v: 1 / max(v.costs.values()) for v in model.variants}
-        highest = min(sum(map(alone.__getitem__, e)) / e[0].request.weight for e in by_class.values())
+        highest = min(
+            sum(map(alone.__getitem__, e)) / e[0].request.weight for e in by_class.values()
+        )
         self._scale = load_per_s or min(
             max(map(alone.__getitem__, e)) / e[0].request.weight for e in by_class.values()
         )
@@ -85,7 +89,9 @@ class _Formulation:
         if load_per_s:
             program.exactly({self.total: 1}, 1)
         for each in by_class.values():
-            program.exactly({self.total: -each[0].request.weight} | {self.rates[v]: 1 for v in each}, 0)
+            program.exactly(
+                {self.total: -each[0].request.weight} | {self.rates[v]: 1 for v in each}, 0
+            )
         self._uses: dict[Key, int] = {}
         for key in dict.fromkeys(key for variant in model.variants for key in variant.costs):
             self._uses[key] = program.variable(1)
@@ -110,7 +116,9 @@ class _Formulation:
             if budget.while_using is None:
                 self._program.at_most(terms, budget.most)
             elif budget.while_using in self.rates:
-                self._program.at_most(terms | {self._switch(budget.while_using): 1}, budget.most + 1)
+                self._program.at_most(
+                    terms | {self._switch(budget.while_using): 1}, budget.most + 1
+                )
         for region in self._model.regions:
             if region.first in self._uses and region.second in self._uses:
                 for a, b in region.half_planes():
@@ -126,7 +134,9 @@ class _Formulation:
         self._program.at_most({held[name]: size / limit for name, size in needs.items()}, 1)
         for variant in self._model.variants:
             if variant.alternative.name in held:
-                self._program.at_most({self._switch(variant): 1, held[variant.alternative.name]: -1}, 0)
+                self._program.at_most(
+                    {self._switch(variant): 1, held[variant.alternative.name]: -1}, 0
+                )
 
     def _add_exact(self, region: Region) -> None:
         """The uses lie under one of the frontier's pieces."""
@@ -153,7 +163,10 @@ class _Formulation:
                 self._exact.add(key)
                 self._program.at_most({self._switch(variant): 1 for variant in each}, 1)
         for region in self._model.regions:
-            x, y = (values[self._uses[r]] if r in self._uses else 0 for r in (region.first, region.second))
+            x, y = (
+                values[self._uses[r]] if r in self._uses else 0
+                for r in (region.first, region.second)
+            )
             if region not in self._exact and region.reach(x, y) < 1 - _TOLERANCE:
                 self._exact.add(region)
                 self._add_exact(region)
@@ -169,7 +182,11 @@ class _Formulation:
                 sums[variant.request.name] += rate
             shares = {variant: rate / sums[variant.request.name] for variant, rate in kept.items()}
             if not self._tighten(values, shares):
-                return (shares, values[self.total]) if len(sums) == len(self._model.workload.classes) else None
+                return (
+                    (shares, values[self.total])
+                    if len(sums) == len(self._model.workload.classes)
+                    else None
+                )
         return None
 
     def hold_total(self, least: float) -> None:
@@ -226,5 +243,7 @@ def best(model: Model, is_single: bool = False, break_ties: bool = False) -> Sha
         return fastest(model, is_single, break_ties)
     form, slowness = _Formulation(model, model.workload.load_per_s, is_single), _slowness(model)
     least = min(slowness.values())
-    found = form.solve({x: slowness[v] / least for v, x in form.rates.items()} | form.waiting(least))
+    found = form.solve(
+        {x: slowness[v] / least for v, x in form.rates.items()} | form.waiting(least)
+    )
     return found[0] if found else None

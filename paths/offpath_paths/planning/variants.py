@@ -98,7 +98,9 @@ class Exclusion:
 
 
 def describe(step: Step) -> str:
-    sizes = " and ".join(units.format_size(size) for size, _ in step.sizes[:: max(len(step.sizes) - 1, 1)])
+    sizes = " and ".join(
+        units.format_size(size) for size, _ in step.sizes[:: max(len(step.sizes) - 1, 1)]
+    )
     return " ".join(filter(None, (step.path, step.transport, step.op, sizes)))
 
 
@@ -116,7 +118,9 @@ def legs_of(step: Step, profile: Profile) -> list[Leg]:
 def _gap(step: Step, profile: Profile) -> str:
     if legs_of(step, profile):
         return f"{describe(step)} has no measured latency"
-    ranges = (profile.measured_sizes(Resource(step.path, t, step.op)) for t in profile.transports(step))
+    ranges = (
+        profile.measured_sizes(Resource(step.path, t, step.op)) for t in profile.transports(step)
+    )
     if measured := next(filter(None, ranges), None):
         return f"{describe(step)} is too far from what was measured, {measured}"
     return f"{describe(step)} has no measured peak"
@@ -137,7 +141,10 @@ def _breach(variant: Variant, workload: Workload) -> str | None:
 
 
 def _variant(
-    request: RequestClass, alternative: Alternative, legs: Mapping[Step, Leg], cores: Mapping[str, float]
+    request: RequestClass,
+    alternative: Alternative,
+    legs: Mapping[Step, Leg],
+    cores: Mapping[str, float],
 ) -> Variant:
     costs: dict[Resource | str, float] = {}
     for leg in (legs[step] for step in alternative.steps):
@@ -185,4 +192,6 @@ def _combinations(choices: list[list[Leg]]) -> list[tuple[Leg, ...]]:
         tuple(max(legs, key=lambda leg: leg.resource.transport == name) for legs in choices)
         for name in sorted({leg.resource.transport for legs in choices for leg in legs})
     )
-    return list(islice((quickest, *throughout, *islice(product(*choices), MAX_VARIANTS)), MAX_VARIANTS))
+    return list(
+        islice((quickest, *throughout, *islice(product(*choices), MAX_VARIANTS)), MAX_VARIANTS)
+    )

@@ -4,11 +4,16 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from os import PathLike, fspath
+from pathlib import Path
 from typing import Any, TypeVar
 
 from offpath import units, words
 from offpath.columns import PARAMETER_BY_KEY, parse_share
-from offpath.tables import Table, within
+from offpath.errors import InputError
+from offpath.records import Run
+from offpath.store import RUN_FILE
+from offpath.tables import Table, read_table, within
 from offpath_paths.plan_format import Objective
 
 MAX_CLASSES = 64
@@ -44,7 +49,10 @@ class Step:
         return self.path.split("-")[self.op == "send"]
 
     def accepts(self, transport: str) -> bool:
-        return self.transport in (transport, *(r for r, e in words.STAND_INS.items() if e == transport))
+        return self.transport in (
+            transport,
+            *(r for r, e in words.STAND_INS.items() if e == transport),
+        )
 
 
 @dataclass(frozen=True)
@@ -169,7 +177,9 @@ def parse_workload(table: Table, origin: str = "") -> Workload:
     for key in table.content.keys() & {"host_cores", "soc_cores", "soc_memory", "p99"}:
         table.refuse(key, "a limit goes under [limits]")
     table.allow(("name", "objective", "load", "limits", "request"))
-    by_latency = table.value("objective", partial(words.parse_word, valid=("throughput", "latency")))
+    by_latency = table.value(
+        "objective", partial(words.parse_word, valid=("throughput", "latency"))
+    )
     objective: Objective = "latency" if by_latency == "latency" else "throughput"
     load = table.value("load", within(1e-3, 1e12, units.parse_rate, "above 0"))
     if objective == "latency" and load is None:
@@ -188,3 +198,20 @@ def parse_workload(table: Table, origin: str = "") -> Workload:
     )
     limits = _read_limits(table.table("limits"))
     return Workload(origin, objective, load, limits, tuple(classes), table.content)
+
+
+def read_workload(given: str | PathLike[str] | dict[str, Any]) -> Workload:
+    """From a file, or from its contents."""
+    if isinstance(given, dict):
+        return parse_workload(Table(given, "the workload"), "workload.toml")
+    try:
+        return parse_workload(read_table(Path(given)), fspath(given))
+    except OSError as error:
+        raise InputError(f"{given} cannot be read: {error.strerror}") from None
+
+
+def stored_workload(run: Run, directory: Path) -> Workload | None:
+    """The one that a run was last measured for."""
+    if run.workload is None:
+        return None
+    return parse_workload(Table(run.workload, str(directory / RUN_FILE), "workload."))

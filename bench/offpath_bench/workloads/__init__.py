@@ -1,0 +1,1 @@
+"""Measures what a workload needs, and checks plans against a testbed."""
