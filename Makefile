@@ -76,8 +76,9 @@ lint: packages .venv/.lint
 	$(BIN)/mypy
 	@clang-format --dry-run --Werror $(CPP_FILES)
 	@$(call configure,lint,-DOFFPATH_TESTS=ON)
-	@printf '%s\n' $(filter %.c %.cpp,$(CPP_FILES)) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p build/lint \
+	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p build/lint \
 	  --extra-arg=-fno-caret-diagnostics
+	@clang-tidy --quiet $(filter %.c,$(CPP_FILES)) -- -Ipaths/router/include -fno-caret-diagnostics
 
 format: packages .venv/.lint
 	$(BIN)/ruff check --fix-only

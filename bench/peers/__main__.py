@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from offpath.errors import OffpathError
-from peers import harness, instructions, perftest, sockets, testpmd, ucx
+from peers import harness, instructions, perftest, plans, sockets, testpmd, ucx
 from peers.comparison import HEADER
 
 GROUPS = {
@@ -13,6 +13,7 @@ GROUPS = {
     "rdma": perftest.comparisons,
     "instructions": instructions.comparisons,
     "dpdk": testpmd.comparisons,
+    "plans": plans.comparisons,
     "harness": harness.comparisons,
 }
 

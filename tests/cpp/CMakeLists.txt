@@ -75,7 +75,8 @@ target_link_libraries(offpath-agent PRIVATE doca_double verbs_double)
 
 # Only so that clang-tidy knows their flags; the packaging tests and `make peers` build them.
 add_library(built_elsewhere OBJECT EXCLUDE_FROM_ALL
-  ../../examples/echo.cpp ../../examples/remote_read.cpp ../../bench/peers/instant_verbs.cpp)
-target_link_libraries(built_elsewhere PRIVATE offpath)
+  ../../examples/echo.cpp ../../examples/remote_read.cpp ../../examples/tuned_read.cpp
+  ../../bench/peers/instant_verbs.cpp ../../bench/peers/routing.cpp)
+target_link_libraries(built_elsewhere PRIVATE offpath offpath::router)
 add_subdirectory(compute)
 add_subdirectory(router)

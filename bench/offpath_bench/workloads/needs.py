@@ -161,7 +161,7 @@ def _is_traced(group: Group, problem: Problem) -> bool:
 
 
 def missing_mixes(fleet: Fleet, workload: Workload, results: Results) -> list[Mix]:
-    """Each pair at several splits. Each three, and all, flat out: pairs may hide what they share."""
+    """Each pair at several splits. Larger groups flat out, since pairs may hide what they share."""
     profile = Profile(results.rows)
     problem = formulate(results, profile, Sharing(profile), workload)
     resources = _worth_mixing(problem)

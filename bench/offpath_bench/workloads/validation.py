@@ -182,7 +182,7 @@ class Validator:
         if predicted:
             found.predicted_per_s = predicted.ops_per_s
         if self._plan.objective == "latency":
-            found.predicted_ns = predicted and predicted.latency_ns
+            found.predicted_ns = predicted.latency_ns if predicted else None
             found.measured_per_s, found.measured_ns = self._at_load(loads, planned, name)
         else:
             found.measured_per_s = self._peak(loads, found.predicted_per_s or planned, name)

@@ -84,7 +84,8 @@ def warnings(problem: Problem, shares: Shares, command: str) -> Iterator[PlanWar
     yield from _unmeasured_mix(problem, shares, command)
     unloaded = [str(each) for each in _resources(shares) if each not in model.queueing]
     if unloaded and (workload.objective == "latency" or workload.limits.p99_ns < math.inf):
-        text = f"Queueing is not counted on {listed(unloaded, _MAX_LISTED)}: no latency under load was measured."
+        names = listed(unloaded, _MAX_LISTED)
+        text = f"Queueing is not counted on {names}: no latency under load was measured."
         yield PlanWarning(kind="unmeasured-load", text=text, command=command)
     if workload.limits.p99_ns < math.inf and not all(variant.p99_ns for variant in shares):
         text = "Some steps have no measured p99, so their median was held to the limit."
@@ -93,7 +94,7 @@ def warnings(problem: Problem, shares: Shares, command: str) -> Iterator[PlanWar
         yield PlanWarning(kind="approximate", text=text, command=command)
     unlimited = {leg.step.worker for leg in _legs(shares) if leg.step.cpu_ns} - problem.cores.keys()
     for role in sorted(unlimited & {"host", "soc"}):
-        text = f"The {role}'s cores are not known, and are taken to suffice. Set {role}_cores under [limits]."
+        text = f"The {role}'s cores are taken to suffice. Set {role}_cores under [limits]."
         yield PlanWarning(kind="approximate", text=text)
     rows = rows_behind(problem, shares)
     for flag in ("oversubscribed", "suspect"):

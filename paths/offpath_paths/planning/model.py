@@ -58,10 +58,10 @@ class Model:
             if holds and used and (used[1:] or used == budget.keys):
                 yield budget.most / sum(costs[key] for key in used), budget.name, used
         for region in self.regions:
-            if (x := costs.get(region.first)) and (y := costs.get(region.second)):
-                # Where one of them is at its own peak, that is the limit and not the pair.
-                if (rate := region.reach(x, y)) * max(x, y) < 1 - 1e-9:
-                    yield rate, str(region), (region.first, region.second)
+            x, y = costs.get(region.first, 0), costs.get(region.second, 0)
+            # Where one of them is at its own peak, that is the limit and not the pair.
+            if x and y and (rate := region.reach(x, y)) * max(x, y) < 1 - 1e-9:
+                yield rate, str(region), (region.first, region.second)
 
     def capacity(self, shares: Shares) -> float:
         return min(rate for rate, *_ in self.ceilings(shares))

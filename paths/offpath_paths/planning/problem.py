@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from offpath.records import Run
 from offpath.results import Results
 from offpath_paths.planning import sharing
-from offpath_paths.planning.model import Budget, Model, name_of
+from offpath_paths.planning.model import Budget, Key, Model, name_of
 from offpath_paths.planning.profile import Profile, Resource
 from offpath_paths.planning.queueing import Queueing
 from offpath_paths.planning.sharing import Group, Sharing, Splits
@@ -84,8 +84,9 @@ def formulate(results: Results, profile: Profile, together: Sharing, workload: W
     heaviest = _heaviest(variants)
     sizes = {resource: leg.heaviest[0] for resource, leg in heaviest.items()}
     splits = together.among(sizes)
-    regions = {pair: sharing.region_of(pair, its) for pair, its in splits.items() if len(pair) == 2}
-    budgets = [Budget((key,), 1, name_of(key)) for key in (*heaviest, *cores)]
+    regions = {pair: sharing.region_of(pair, its) for pair, its in splits.items() if not pair[2:]}
+    keys: list[Key] = [*heaviest, *cores]
+    budgets = [Budget((key,), 1, name_of(key)) for key in keys]
     budgets += [
         Budget(group, 1, UNMEASURED) for group in sharing.strangers(list(heaviest), regions)
     ]

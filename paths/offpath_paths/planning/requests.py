@@ -83,7 +83,10 @@ def step_plan(model: Model, leg: Leg, budget: float | None = None) -> StepPlan:
         cpu_ns=leg.step.cpu_ns,
         segment_bytes=min(filter(None, segments), default=None),
         budget_bytes_per_s=budget,
-        **{column: whole(row, column) for column in ("threads", "batch", "depth", "inline_bytes")},
+        threads=whole(row, "threads"),
+        batch=whole(row, "batch"),
+        depth=whole(row, "depth"),
+        inline_bytes=whole(row, "inline_bytes"),
     )
 
 

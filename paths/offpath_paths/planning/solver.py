@@ -52,7 +52,7 @@ class _Program:
         _, lows, highs = zip(*self.rows, strict=True)
         found = optimize.milp(
             costs,
-            integrality=self.integers,
+            integrality=np.array(self.integers, dtype=int),
             bounds=optimize.Bounds(0, self.uppers),
             constraints=optimize.LinearConstraint(matrix, lows, highs),
             options={"mip_rel_gap": 1e-7, "time_limit": _TIME_LIMIT_S},

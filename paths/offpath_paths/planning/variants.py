@@ -48,7 +48,8 @@ class Leg:
         above = 0.0
         for _, part, its in reversed(list(self.by_size())):
             if (above := above + part) >= _TAIL:
-                return its.delay and its.delay.p99_ns and its.delay.p99_ns + self.step.cpu_ns
+                own = its.delay.p99_ns if its.delay else None
+                return own and own + self.step.cpu_ns
         return None
 
     @property
