@@ -49,9 +49,20 @@ def _points(rng: random.Random) -> Iterator[tuple[dict[str, Any], str | None, di
 def _results(folder: Path) -> Results:
     run = Run(origin="run")
     with store.create(folder, run) as writer:
-        for number, (point, mix, metrics) in zip(range(_POINTS), _points(random.Random(1)), strict=False):
+        for number, (point, mix, metrics) in zip(
+            range(_POINTS), _points(random.Random(1)), strict=False
+        ):
             made_up = {"source": "emulated", "device": "model", "status": "ok"}
-            writer.append(Record(run=run.id, request=str(number), parameters=point, mix=mix, metrics=metrics, **made_up))
+            writer.append(
+                Record(
+                    run=run.id,
+                    request=str(number),
+                    parameters=point,
+                    mix=mix,
+                    metrics=metrics,
+                    **made_up,
+                )
+            )
     return Results(folder)
 
 
@@ -60,12 +71,25 @@ def _workload(seed: int) -> Workload:
     rng = random.Random(seed)
 
     def step() -> dict[str, Any]:
-        return {"path": rng.choice(words.CARD_PATHS), "op": rng.choice(_OPS), "size": rng.randrange(16, 1024)}
+        return {
+            "path": rng.choice(words.CARD_PATHS),
+            "op": rng.choice(_OPS),
+            "size": rng.randrange(16, 1024),
+        }
 
     def ways() -> list[dict[str, Any]]:
-        return [{"name": f"way {n}", "steps": [step() for _ in range(rng.randint(1, 3))]} for n in range(10)]
+        return [
+            {"name": f"way {n}", "steps": [step() for _ in range(rng.randint(1, 3))]}
+            for n in range(10)
+        ]
 
-    return read_workload({"request": [{"name": f"class {n}", "weight": 1 + n, "alternative": ways()} for n in range(5)]})
+    return read_workload(
+        {
+            "request": [
+                {"name": f"class {n}", "weight": 1 + n, "alternative": ways()} for n in range(5)
+            ]
+        }
+    )
 
 
 def _planning_ns(results: Results, seeds: Iterator[int]) -> float:
