@@ -85,6 +85,7 @@ format: packages .venv/.lint
 	$(BIN)/ruff format
 	@clang-format -i $(CPP_FILES)
 	@$(BIN)/python scripts/write_reference.py >docs/reference.md
+	@$(BIN)/python scripts/write_schema.py >docs/plan.schema.json
 
 endif
 

@@ -143,6 +143,7 @@ def make_plan(results: Results, workload: Workload | None = None) -> Plan:
     plan = Plan(
         **_origins(usable or with_figures),
         notes=list(_notes(results, with_figures, advice)),
+        requests=[],
         advice=advice,
         testbed=(results.run.testbed or {}).get("name"),
         machines=facts_by_role(results.run.nodes),

@@ -1,8 +1,10 @@
 """What `plan.json` holds. Fields may be added; none is removed or changes its meaning."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from offpath.columns import Value
 
@@ -16,6 +18,12 @@ Verdict = Literal["best", "tie", "only"]
 
 class _Stored(BaseModel):
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+
+
+def _require_unique(names: Iterable[str]) -> None:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise ValueError(f'the name "{name}" comes twice')
 
 
 class Measurement(_Stored):
@@ -144,6 +152,7 @@ class RequestPlan(_Stored):
     def _shares_add_up(self) -> "RequestPlan":
         if abs((total := sum(each.share for each in self.alternatives)) - 1) > 1e-3:
             raise ValueError(f"the shares add up to {total:g}, not 1")
+        _require_unique(each.name for each in self.alternatives)
         return self
 
 
@@ -206,7 +215,7 @@ class Plan(_Stored):
     objective: Objective | None = None
     predicted: Predicted = Predicted()
     #: A workload's classes of request; empty in a plan made without one.
-    requests: list[RequestPlan] = []
+    requests: list[RequestPlan]
     explanation: Explanation | None = None
     #: What holds for the whole plan, such as the points that it could not use.
     notes: list[str] = []
@@ -217,3 +226,9 @@ class Plan(_Stored):
     testbed: str | None = None
     machines: dict[str, dict[str, str]] = {}
     basis: list[Basis] = []
+
+    @field_validator("requests")
+    @classmethod
+    def _classes_differ(cls, requests: list[RequestPlan]) -> list[RequestPlan]:
+        _require_unique(each.name for each in requests)
+        return requests

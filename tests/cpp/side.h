@@ -77,7 +77,7 @@ inline bool poll_until(std::initializer_list<Side*> sides, const std::function<b
 }
 
 inline bool same(std::span<const std::byte> a, std::span<const std::byte> b) {
-  return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size()) == 0;
+  return a.size() == b.size() && (a.empty() || std::memcmp(a.data(), b.data(), a.size()) == 0);
 }
 
 inline bool all_zero(std::span<const std::byte> bytes) {

@@ -9,14 +9,18 @@ import pytest
 from command import ROOT, written
 from offpath_bench.suite import load_suite
 from offpath_bench.testbed import load_testbed
+from offpath_paths.planning.workload import read_workload
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_reference_is_up_to_date():
-    script = ROOT / "scripts/write_reference.py"
-    printed = subprocess.check_output([sys.executable, script], text=True)
-    assert printed == (ROOT / "docs/reference.md").read_text(), 'run "make format"'
+@pytest.mark.parametrize(
+    ("script", "file"),
+    [("write_reference.py", "reference.md"), ("write_schema.py", "plan.schema.json")],
+)
+def test_what_is_generated_is_up_to_date(script, file):
+    printed = subprocess.check_output([sys.executable, ROOT / "scripts" / script], text=True)
+    assert printed == (ROOT / "docs" / file).read_text(), 'run "make format"'
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -40,6 +44,8 @@ def test_every_toml_example_loads(tmp_path):
         file = tmp_path / "example.toml"
         if re.search(r"\[\[(sweep|mix|compute|accel)", text):
             assert load_suite(str(written(file, text))).count
+        elif "[[request" in text:
+            assert read_workload(written(file, text)).classes
         else:
             nodes = "" if "[nodes." in text else "[nodes.client]\n[nodes.host]\n"
             assert load_testbed(str(written(file, text + nodes))).nodes

@@ -88,7 +88,7 @@ def test_a_lossy_transport_alone_comes_with_a_warning(plan_of):
 def test_what_is_not_a_peak_alone_is_not_ranked(plan_of, unfit):
     plan = plan_of(point("tcp", ops_per_s=10), point("rdma", ops_per_s=1000, **unfit))
     assert ranges(plan) == [("tcp", 64, 64)]
-    assert plan.notes[0].startswith("Not used: 1 point (")
+    assert plan.notes[0].startswith("Not ranked: 1 point (")
 
 
 def test_answered_sends_are_ranked_apart_from_one_way_sends(plan_of):

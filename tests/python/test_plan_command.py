@@ -7,7 +7,9 @@ import pytest
 
 from offpath.errors import InputError
 from offpath_bench.commands.plan import plan as plan_command
-from offpath_paths.plan import Plan, make_plan, write_plan
+from offpath_paths import Plan
+from offpath_paths.plan import make_plan
+from offpath_paths.plan_file import write_plan
 from offpath_paths.plan_format import Advice, Evidence, Measurement
 from synthetic import point, quick_suite, write_results
 
@@ -19,7 +21,7 @@ def results(tmp_path):
 
 def test_the_file_has_the_fixed_fields_and_reads_back(results, tmp_path):
     file = tmp_path / "new" / "plan.json"
-    plan_command(results.directory, file)
+    plan_command(results.directory, out=file)
     stored = json.loads(file.read_text())
     fixed = {
         "format": 1,

@@ -68,6 +68,9 @@ def _approximations(problem: Problem, shares: Shares) -> Iterator[str]:
         if any(each.is_approximate for each in leg.estimates):
             yield f"{describe(leg.step)} was not measured with a reply of its size."
     used = set(_resources(shares))
+    in_pairs_only = not any(used <= set(hull.group) for hull in problem.model.hulls)
+    if len(used) > 2 and in_pairs_only and not unmeasured_pairs(problem, shares):
+        yield f"The plan's {len(used)} resources never all ran at once, so they may do worse."
     for group, its in problem.splits.items():
         wanted = (problem.heaviest[each].heaviest[0] for each in group)
         if set(group) <= used and max(map(distance, its.sizes, wanted)) > math.log(NEAR):

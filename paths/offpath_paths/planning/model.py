@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from offpath_paths.planning.profile import Resource
 from offpath_paths.planning.queueing import Queueing
-from offpath_paths.planning.regions import Region
+from offpath_paths.planning.regions import Hull, Region
 from offpath_paths.planning.variants import Variant
 from offpath_paths.planning.workload import Workload
 
@@ -15,6 +15,10 @@ from offpath_paths.planning.workload import Workload
 Shares = dict[Variant, float]
 #: A resource, or a role for its cores.
 Key = Resource | str
+#: The rate at which a limit would be reached, with its name and what it is of.
+Ceiling = tuple[float, str, tuple[Key, ...]]
+#: A limit that only repeats a simpler one is not named.
+_DISTINCT = 1 + 1e-6
 
 
 def name_of(key: Key) -> str:
@@ -38,6 +42,7 @@ class Model:
     variants: Sequence[Variant]
     budgets: Sequence[Budget]
     regions: Sequence[Region]
+    hulls: Sequence[Hull] = ()
     queueing: Mapping[Resource, Queueing] = field(default_factory=dict)
 
     @staticmethod
@@ -49,9 +54,17 @@ class Model:
                 total[key] += variant.request.weight * share * cost
         return total
 
-    def ceilings(self, shares: Shares) -> Iterator[tuple[float, str, tuple[Key, ...]]]:
-        """The rate at which each limit would be reached, with its name and what it is of."""
+    def ceilings(self, shares: Shares) -> Iterator[Ceiling]:
         costs = self.costs(shares)
+        found = list(self._ceilings_of_few(shares, costs))
+        yield from found
+        for hull in self.hulls:
+            if len(used := tuple(each for each in hull.group if costs.get(each))) > 2:
+                rate = hull.reach([costs.get(each, 0) for each in hull.group])
+                if rate * _DISTINCT < min(each[0] for each in found):
+                    yield rate, " with ".join(map(str, used)), used
+
+    def _ceilings_of_few(self, shares: Shares, costs: Mapping[Key, float]) -> Iterator[Ceiling]:
         for budget in self.budgets:
             holds = budget.while_using is None or shares.get(budget.while_using)
             used = tuple(key for key in budget.keys if costs.get(key))

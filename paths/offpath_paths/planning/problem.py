@@ -90,9 +90,6 @@ def formulate(results: Results, profile: Profile, together: Sharing, workload: W
     budgets += [
         Budget(group, 1, UNMEASURED) for group in sharing.strangers(list(heaviest), regions)
     ]
-    for group, its in splits.items():
-        if group[2:] and (most := sharing.joint_budget(group, its, regions)):
-            budgets.append(Budget(group, most, " with ".join(map(str, group))))
     queueing = {}
     if workload.objective == "latency" or workload.limits.p99_ns < math.inf:
         curves = {
@@ -100,5 +97,6 @@ def formulate(results: Results, profile: Profile, together: Sharing, workload: W
         }
         queueing = {resource: curve for resource, curve in curves.items() if curve}
     budgets += _load_budgets(workload, variants, queueing)
-    model = Model(workload, variants, budgets, list(regions.values()), queueing)
+    hulls = list(sharing.hulls_of(splits))
+    model = Model(workload, variants, budgets, list(regions.values()), hulls, queueing)
     return Problem(model, excluded, cores, heaviest, splits)

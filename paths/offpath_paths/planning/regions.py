@@ -1,9 +1,11 @@
-"""What two resources can carry together: all that lies under a line through their splits."""
+"""What resources can carry together: all that lies under their measured splits."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+
+import numpy as np
 
 from offpath_paths.planning.profile import Resource
 from offpath_paths.planning.queueing import Point, upper_hull
@@ -53,3 +55,25 @@ class Region:
             ((y0 - y1) / (area := x1 * y0 - x0 * y1), (x1 - x0) / area)
             for (x0, y0), (x1, y1) in falling
         ]
+
+
+@dataclass(frozen=True)
+class Hull:
+    """Three or more may take any blend of the splits that were measured among them.
+
+    Their pairs alone would promise too much: each two may fit where all three do not.
+    """
+
+    group: tuple[Resource, ...]
+    points: tuple[tuple[float, ...], ...]
+
+    def __str__(self) -> str:
+        return " with ".join(map(str, self.group))
+
+    def reach(self, uses: Sequence[float]) -> float:
+        """How many times these uses fit."""
+        from scipy import optimize
+
+        covering = optimize.LinearConstraint(np.transpose(self.points), np.divide(uses, max(uses)))
+        blend = optimize.milp(np.ones(len(self.points)), constraints=covering)
+        return 1 / float(blend.fun or math.inf) / max(uses)

@@ -4,17 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import islice
 
 from offpath import words
 from offpath.results import Row
 from offpath_paths import row_values
 from offpath_paths.planning.profile import Profile, Resource, distance, origin_of, resource_of
-from offpath_paths.planning.regions import Region
+from offpath_paths.planning.regions import Hull, Region
 
 _KEPT_UP = 0.95
-#: A mix of three or more shows a limit of its own if the pairs would allow this much more.
-_UNEXPLAINED = 1.08
 #: As for the finding `interference`.
 _HARMED, _UNHARMED = 0.8, 0.9
 _MAX_GROUPS = 5000
@@ -98,16 +96,15 @@ def region_of(pair: Group, splits: Splits) -> Region:
     return Region.through(pair[0], pair[1], ((each[0], each[1]) for each in splits.uses))
 
 
-def joint_budget(group: Group, splits: Splits, regions: Mapping[Group, Region]) -> float | None:
-    """The most that three or more uses add up to, if their pairs do not explain what they got."""
-    uses = dict(zip(group, max(splits.uses, key=sum), strict=True))
-    pairs = list(combinations(group, 2))
-    if not all(pair in regions for pair in pairs):
-        return None
-    reach = min(regions[pair].reach(uses[pair[0]], uses[pair[1]]) for pair in pairs)
-    # Any two of them must still be able to do what they were measured to.
-    most_of_two = max(sum(point) for pair in pairs for point in regions[pair].points)
-    return max(sum(uses.values()), most_of_two) if reach > _UNEXPLAINED else None
+def hulls_of(splits: Mapping[Group, Splits]) -> Iterator[Hull]:
+    """For each group of three or more that is not part of a larger one."""
+    for group in splits:
+        if len(group) < 3 or any(set(group) < set(other) for other in splits):
+            continue
+        measured: list[dict[Resource, float]] = [{each: 1} for each in group]
+        for part in (each for each in splits if set(each) <= set(group)):
+            measured += (dict(zip(part, uses, strict=True)) for uses in splits[part].uses)
+        yield Hull(group, tuple(tuple(min(m.get(r, 0), 1) for r in group) for m in measured))
 
 
 def strangers(resources: list[Resource], regions: Mapping[Group, Region]) -> list[Group]:

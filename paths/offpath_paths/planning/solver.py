@@ -15,6 +15,7 @@ from offpath_paths.planning.variants import Variant
 #: A smaller share is the solver's rounding.
 _LEAST_SHARE = 1e-5
 _TOLERANCE = 1e-6
+_TIE = 1e-8
 _TIME_LIMIT_S = 20
 _INFEASIBLE = 2
 
@@ -100,6 +101,7 @@ class _Formulation:
         self._switches: dict[Variant, int] = {}
         self._exact: set[object] = set()
         self._add_budgets()
+        self._add_hulls()
         self._add_memory()
 
     def _switch(self, variant: Variant) -> int:
@@ -124,6 +126,15 @@ class _Formulation:
                 for a, b in region.half_planes():
                     terms = {self._uses[region.first]: a, self._uses[region.second]: b}
                     self._program.at_most(terms, 1)
+
+    def _add_hulls(self) -> None:
+        for hull in self._model.hulls:
+            blend = [self._program.variable(1) for _ in hull.points]
+            self._program.at_most(dict.fromkeys(blend, 1), 1)
+            for resource, column in zip(hull.group, zip(*hull.points, strict=True), strict=True):
+                if resource in self._uses:
+                    covered = {part: -use for part, use in zip(blend, column, strict=True)}
+                    self._program.at_most(covered | {self._uses[resource]: 1}, 0)
 
     def _add_memory(self) -> None:
         """Alternatives of one name share their memory, whatever their classes."""
@@ -230,7 +241,7 @@ def fastest(model: Model, is_single: bool = False, break_ties: bool = False) -> 
     if (found := form.solve({form.total: -1})) is None:
         return None
     if break_ties:
-        form.hold_total(found[1] * (1 - _TOLERANCE))
+        form.hold_total(found[1] * (1 - _TIE))
         slowness = _slowness(model)
         least = min(slowness.values())
         found = form.solve({x: slowness[v] / least for v, x in form.rates.items()}) or found
