@@ -29,9 +29,9 @@ def drawn(seed):
         dma={"per_request": f"{rng.randrange(80, 200)}ns"},
         soc={"cores": rng.choice((2, 4, 8)), "per_receive": f"{rng.randrange(300, 900)}ns"},
     )
-    size = rng.choice((2048, 4096))
-    direct = [step(HOST, size=size // 2)] * 2
-    served = [step(SOC, "send", 64, reply_size=size // 2, cpu=f"{rng.randrange(200, 900)}ns")]
+    size = rng.choice((1024, 2048))
+    direct = [step(HOST, size=size)] * 2
+    served = [step(SOC, "send", 64, reply_size=size, cpu=f"{rng.randrange(200, 900)}ns")]
     served += [step(INSIDE, size=256, transport="doca-dma")] * (seed % 2 == 0)
     return content if seed else card(), workload(request(direct=direct, served=served))
 

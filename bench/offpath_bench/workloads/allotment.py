@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from offpath import words
 from offpath_bench import choices
 from offpath_bench.fleet import Fleet
 from offpath_bench.request import Parameters
@@ -46,4 +49,32 @@ def allot(fleet: Fleet, streams: Sequence[Stream], limits: Mapping[str, float]) 
         give(number)
     while open_to := list(filter(fits, range(len(streams)))):
         give(max(open_to, key=urgency))
-    return [each.point | {"threads": n} for each, n in zip(streams, threads, strict=True)]
+    points = [each.point | {"threads": n} for each, n in zip(streams, threads, strict=True)]
+    for role in {_worker(each) for each in points if each.get("work_ns")}:
+        _level_work(
+            [(p, s.cores) for p, s in zip(points, streams, strict=True) if _worker(p) == role]
+        )
+    return points
+
+
+def _worker(point: Parameters) -> str:
+    return words.worker(point["path"], point["op"])
+
+
+def _level_work(streams: Sequence[tuple[Parameters, float]]) -> None:
+    """Moves CPU work from overloaded threads to others of their role. The total stays.
+
+    A stream has whole threads to itself, where an application's threads would do every step.
+    """
+    if all(cores <= _BUSY * point["threads"] for point, cores in streams):
+        return
+    threads = np.array([point["threads"] for point, _ in streams])
+    work = np.array([point.get("work_ns", 0) * point["rate_per_s"] / 1e9 for point, _ in streams])
+    polling = np.array([cores for _, cores in streams]) - work
+    levels = np.sort([*(polling / threads), max(polling / threads) + work.sum()])
+    held = [np.maximum(level * threads - polling, 0).sum() for level in levels]
+    moved = np.maximum(np.interp(work.sum(), held, levels) * threads - polling, 0)
+    for (point, _), cores in zip(streams, moved, strict=True):
+        point.pop("work_ns", None)
+        if ns := round(1e9 * cores / point["rate_per_s"]):
+            point["work_ns"] = ns

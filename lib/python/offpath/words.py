@@ -58,3 +58,8 @@ def parse_transport(text: str) -> str:
     if not re.fullmatch(r"[a-z][a-z0-9_-]{0,31}", name):
         raise ValueError(f'"{text}" is not a transport name. {suggest(name, TRANSPORTS)}')
     return name
+
+
+def worker(path: str, op: str) -> str:
+    """The role whose core does an op's work: a send's target, and otherwise the initiator."""
+    return path.split("-")[op == "send"]

@@ -21,7 +21,7 @@ _AS_GOOD = 0.97
 @dataclass(frozen=True)
 class Peak:
     per_s: float
-    #: The plainest tuning that comes near it.
+    #: Near it, with the largest segments and then the batch that needs the fewest threads.
     row: Row
     segment_bytes: int | None
     #: The least CPU time per op that a polling thread was seen to need, if any was timed.
@@ -57,11 +57,16 @@ def _threads(row: Row) -> int:
 
 def _peak_of(rows: list[Row]) -> Peak:
     best = max(map(merit, rows))
-    near = (row for row in rows if merit(row) >= _AS_GOOD * best)
-    row = min(
-        near,
-        key=lambda r: (-(whole(r, "segment_bytes") or math.inf), whole(r, "batch") or 1, -merit(r)),
+    near = [row for row in rows if merit(row) >= _AS_GOOD * best]
+
+    def fuss(row: Row) -> tuple[float, ...]:
+        return -(whole(row, "segment_bytes") or math.inf), _threads(row), whole(row, "batch") or 1
+
+    plainest = min(near, key=fuss)
+    alike = (
+        r for r in near if all(r.get(c) == plainest.get(c) for c in ("segment_bytes", "batch"))
     )
+    row = max(alike, key=lambda each: (_threads(each), merit(each)))
     timed = [1e9 * _threads(each) / merit(each) for each in rows if each.get("initiator_cpu_ns")]
     return Peak(best, row, whole(row, "segment_bytes"), min(timed, default=None))
 

@@ -45,8 +45,7 @@ class Step:
 
     @property
     def worker(self) -> str:
-        """The role whose core spends `cpu_ns`."""
-        return self.path.split("-")[self.op == "send"]
+        return words.worker(self.path, self.op)
 
     def accepts(self, transport: str) -> bool:
         return self.transport in (
