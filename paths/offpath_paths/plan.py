@@ -154,9 +154,9 @@ def make_plan(results: Results, workload: Workload | None = None) -> Plan:
             formulate(results, profile, together, workload),
             _command(results, workload),
         )
-        shares, plan.predicted = explanation.solve(problem, command)
+        shares, gap, plan.predicted = explanation.solve(problem, command)
         plan.objective, plan.workload = workload.objective, workload.content
         plan.requests = request_plans(problem, shares, plan.predicted.ops_per_s or 0)
-        plan.explanation = explanation.explain(problem, shares, plan.predicted, command)
+        plan.explanation = explanation.explain(problem, shares, gap, plan.predicted, command)
         plan.basis = _basis(doubts.rows_behind(problem, shares))
     return plan

@@ -78,7 +78,7 @@ def _approximations(problem: Problem, shares: Shares) -> Iterator[str]:
             yield f"{pairs_in_words([group])} was measured at {sizes}, far from the steps' sizes."
 
 
-def warnings(problem: Problem, shares: Shares, command: str) -> Iterator[PlanWarning]:
+def warnings(problem: Problem, shares: Shares, gap: float, command: str) -> Iterator[PlanWarning]:
     model, workload = problem.model, problem.model.workload
     for (request, name), its in problem.excluded.items():
         if its.is_gap:
@@ -99,6 +99,9 @@ def warnings(problem: Problem, shares: Shares, command: str) -> Iterator[PlanWar
     for role in sorted(unlimited & {"host", "soc"}):
         text = f"The {role}'s cores are taken to suffice. Set {role}_cores under [limits]."
         yield PlanWarning(kind="approximate", text=text)
+    if 1 + gap >= _AT_STAKE:
+        text = f"The search was cut short. Other shares may be up to {gap:.1%} better."
+        yield PlanWarning(kind="approximate", text=text, gain=round(gap, 4))
     rows = rows_behind(problem, shares)
     for flag in ("oversubscribed", "suspect"):
         if any(row.get(flag) for row in rows):

@@ -56,15 +56,22 @@ def _refuse(problem: Problem, command: str) -> NoReturn:
     )
 
 
-def solve(problem: Problem, command: str) -> tuple[Shares, Predicted]:
-    """Raises `InputError`, which names the limit, if the workload cannot be served."""
+def solve(problem: Problem, command: str) -> tuple[Shares, float, Predicted]:
+    """The shares, how much better the optimum may be, and what they give.
+
+    Raises `InputError`, which names the limit, if the workload cannot be served.
+    """
     model, load = problem.model, problem.model.workload.load_per_s
-    shares = solver.best(model, break_ties=True)
-    if shares is None or model.capacity(shares) * _FULL < (load or 0):
+    shares, gap = solver.planned(model) or ({}, 0)
+    if not shares or model.capacity(shares) * _FULL < (load or 0):
         _refuse(problem, command)
     if model.workload.objective == "latency":
-        return shares, Predicted(ops_per_s=load, latency_ns=model.latency_ns(shares, load))
-    return shares, Predicted(ops_per_s=model.capacity(shares), latency_ns=model.latency_ns(shares))
+        return shares, gap, Predicted(ops_per_s=load, latency_ns=model.latency_ns(shares, load))
+    return (
+        shares,
+        gap,
+        Predicted(ops_per_s=model.capacity(shares), latency_ns=model.latency_ns(shares)),
+    )
 
 
 def _uses(problem: Problem, shares: Shares, rate: float) -> list[Use]:
@@ -118,7 +125,9 @@ def _summary(
         yield "No offload wins: do not use the SoC for this workload."
 
 
-def explain(problem: Problem, shares: Shares, predicted: Predicted, command: str) -> Explanation:
+def explain(
+    problem: Problem, shares: Shares, gap: float, predicted: Predicted, command: str
+) -> Explanation:
     model, rate = problem.model, predicted.ops_per_s or 0
     full, others = _bottlenecks(model, shares, rate), list(baselines(model, shares))
     keys = list(dict.fromkeys(key for each in full.values() for key in each))
@@ -128,5 +137,5 @@ def explain(problem: Problem, shares: Shares, predicted: Predicted, command: str
         bottlenecks=list(full),
         baselines=others,
         sensitivities=list(sensitivities(model, shares, keys)),
-        warnings=list(doubts.warnings(problem, shares, command)),
+        warnings=list(doubts.warnings(problem, shares, gap, command)),
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -10,13 +10,19 @@ import numpy as np
 from offpath_paths.planning.profile import Resource
 from offpath_paths.planning.queueing import Point, upper_hull
 
+_STRAIGHT = 1e-12
 
-@dataclass(frozen=True)
+#: A stretch of a frontier, by its first and last point.
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False)
 class Region:
     first: Resource
     second: Resource
     #: Uses of both, from (0, 1) to (1, 0).
     points: tuple[Point, ...]
+    _half_planes: dict[Span, list[Point]] = field(default_factory=dict)
 
     @classmethod
     def through(cls, first: Resource, second: Resource, splits: Iterable[Point]) -> "Region":
@@ -47,14 +53,41 @@ class Region:
                 best = max(best, x0 + (x1 - x0) * (other_use - y0) / (y1 - y0))
         return best
 
-    def half_planes(self) -> list[Point]:
-        """Of its convex hull: each is (a, b), for a x + b y <= 1."""
-        edges = pairwise(upper_hull(self.points))
-        falling = [(p, q) for p, q in edges if q[0] > p[0] and q[1] < p[1]]
-        return [
-            ((y0 - y1) / (area := x1 * y0 - x0 * y1), (x1 - x0) / area)
-            for (x0, y0), (x1, y1) in falling
+    @property
+    def whole(self) -> Span:
+        return 0, len(self.points) - 1
+
+    def half_planes(self, span: Span) -> list[Point]:
+        """Of the convex hull of what lies under that stretch: each (a, b) is a x + b y <= 1."""
+        if span not in self._half_planes:
+            points = self.points[span[0] : span[1] + 1]
+            wide, high = map(max, zip(*points, strict=True))
+            self._half_planes[span] = [(1 / wide, 0)] * (wide < 1) + [(0, 1 / high)] * (high < 1)
+            self._half_planes[span] += [
+                ((y0 - y1) / (area := x1 * y0 - x0 * y1), (x1 - x0) / area)
+                for (x0, y0), (x1, y1) in pairwise(upper_hull(points))
+                if x1 > x0 and y1 < y0
+            ]
+        return self._half_planes[span]
+
+    def _excess(self, span: Span, x: float, y: float) -> float:
+        return max(x, y, *(a * x + b * y for a, b in self.half_planes(span)))
+
+    def halves(self, span: Span, x: float, y: float) -> tuple[Span, Span]:
+        """Two stretches whose hulls leave these uses out as far as may be."""
+        cuts = (((span[0], at), (at, span[1])) for at in range(span[0] + 1, span[1]))
+        return max(cuts, key=lambda both: min(self._excess(each, x, y) for each in both))
+
+    def convex_at(self, x: float, y: float) -> Span:
+        """The longest stretch without a dent that has the most room for uses in this ratio."""
+        corners = zip(self.points, self.points[1:], self.points[2:], strict=False)
+        dents = [
+            place
+            for place, ((x0, y0), (x1, y1), (x2, y2)) in enumerate(corners, 1)
+            if (x1 - x0) * (y2 - y1) - (y1 - y0) * (x2 - x1) > _STRAIGHT
         ]
+        stretches = pairwise((0, *dents, self.whole[1]))
+        return min(stretches, key=lambda span: self._excess(span, x, y))
 
 
 @dataclass(frozen=True)

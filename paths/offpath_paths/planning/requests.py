@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from offpath import words
 from offpath_paths.plan_format import AlternativePlan, RequestPlan, SizePlan, StepPlan
+from offpath_paths.planning.formulation import memory_needs
 from offpath_paths.planning.model import Model, Shares
 from offpath_paths.planning.problem import UNMEASURED, Problem
 from offpath_paths.planning.profile import Resource
-from offpath_paths.planning.solver import memory_needs
 from offpath_paths.planning.variants import Leg, Variant
 from offpath_paths.planning.workload import RequestClass
 from offpath_paths.row_values import whole

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from offpath_paths.planning import solver
+from offpath_paths.planning.formulation import memory_needs
 from offpath_paths.planning.model import Key, Model, Shares, name_of
 from offpath_paths.planning.requests import alone
 from offpath_paths.planning.variants import Variant
@@ -23,8 +24,8 @@ def gain_in_words(model: Model, ratio: float) -> str:
     return f"{1 / ratio - 1:+.0%} in latency"
 
 
-def _gain(model: Model, merit: float) -> float:
-    return model.merit(solver.best(model)) / merit
+def _gain(model: Model, changed: Model, shares: Shares) -> float:
+    return changed.merit(solver.best(changed, near=shares)) / model.merit(shares)
 
 
 def _with_variants(model: Model, changed: dict[Variant, Variant]) -> Model:
@@ -59,9 +60,12 @@ def _contenders(model: Model, shares: Shares) -> list[Variant]:
     return list({variant.key: variant for variant in idle}.values())[::-1][:_MAX_CONTENDERS]
 
 
-def _entry(model: Model, contender: Variant, merit: float) -> str:
+def _entry(model: Model, contender: Variant, shares: Shares) -> str:
     def wins(factor: float) -> bool:
-        return _gain(_sped_up(model, contender, factor), merit) > 1 + 1e-4
+        changed = _sped_up(model, contender, factor)
+        better = solver.best(changed, near=shares) or {}
+        is_used = contender.key in {variant.key for variant in better}
+        return is_used and changed.merit(better) > model.merit(shares) * (1 + 1e-4)
 
     subject = f'"{contender.alternative.name}" of "{contender.request.name}"'
     if not wins(_SPEED_UPS[-1]):
@@ -72,15 +76,14 @@ def _entry(model: Model, contender: Variant, merit: float) -> str:
 
 def sensitivities(model: Model, shares: Shares, full: Sequence[Key]) -> Iterator[str]:
     """`full` is what the bottlenecks are made of."""
-    merit = model.merit(shares)
     for key in full[:_MAX_RELIEVED]:
-        if (gain := _gain(_relieved(model, key), merit)) >= _NOTICEABLE:
+        if (gain := _gain(model, _relieved(model, key), shares)) >= _NOTICEABLE:
             more = f"{_MORE - 1:.0%} more {name_of(key)}"
             what = more if isinstance(key, str) else f"A {_MORE - 1:.0%} higher peak on {key}"
             yield f"{what} would give {gain_in_words(model, gain)}."
     limits = model.workload.limits
-    if sum(solver.memory_needs(model.variants).values()) > limits.soc_memory:
+    if sum(memory_needs(model.variants).values()) > limits.soc_memory:
         roomy = replace(model.workload, limits=replace(limits, soc_memory=math.inf))
-        if (gain := _gain(replace(model, workload=roomy), merit)) >= _NOTICEABLE:
+        if (gain := _gain(model, replace(model, workload=roomy), shares)) >= _NOTICEABLE:
             yield f"More soc_memory would give up to {gain_in_words(model, gain)}."
-    yield from (_entry(model, contender, merit) for contender in _contenders(model, shares))
+    yield from (_entry(model, contender, shares) for contender in _contenders(model, shares))

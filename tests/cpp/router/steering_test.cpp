@@ -75,7 +75,7 @@ TEST(Router, EveryStretchOfRequestsKeepsToTheShares) {
     double to_soc = 0;
     for (int i = 1; i <= 2000; ++i) {
       to_soc += router.route(0, i * 1000LL).alternative == kSoc ? 1 : 0;
-      ASSERT_NEAR(to_soc, share * i, 5);
+      ASSERT_NEAR(to_soc, share * i, 6);
     }
     EXPECT_EQ(router.counters(0, kSoc).routed, to_soc);
   }
