@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _INFEASIBLE = 2
 
 #: By variable.
 Terms = dict[int, float]
+Matrix = NDArray[np.float64]
 
 
 class Relaxed(NamedTuple):
@@ -49,29 +51,35 @@ class _Program:
     def exactly(self, terms: Terms, value: float) -> None:
         self.rows.append((terms, value, value))
 
-    def _dense(self, rows: Sequence[Terms]) -> NDArray[np.float64]:
+    def dense(self, rows: Sequence[Terms]) -> Matrix:
         matrix = np.zeros((len(rows), len(self.uppers)))
-        places = [number for number, terms in enumerate(rows) for _ in terms]
-        matrix[places, [x for terms in rows for x in terms]] = [
-            factor for terms in rows for factor in terms.values()
-        ]
+        for row, terms in zip(matrix, rows, strict=True):
+            row[list(terms)] = list(terms.values())
         return matrix
 
+    @cached_property
+    def _constraints(self) -> tuple[Matrix, Matrix, Matrix]:
+        rows, lows, highs = zip(*self.rows, strict=True)
+        return self.dense(rows), np.array(lows), np.array(highs)
+
     def minimize(
-        self, objective: Terms, at_most_one: Sequence[Terms], zero: Sequence[int]
+        self, objective: Terms, at_most_one: Sequence[Matrix], zero: Sequence[int]
     ) -> list[float] | None:
-        """With these further constraints, for this once."""
+        """With these further constraints, for this once. Nothing may be added after a call."""
         from scipy import optimize
 
-        rows, lows, highs = zip(*self.rows, *((t, -np.inf, 1) for t in at_most_one), strict=True)
-        uppers = np.array(self.uppers, dtype=float)
+        own, lows, highs = self._constraints
+        matrix, uppers = np.vstack((own, *at_most_one)), np.array(self.uppers, dtype=float)
+        ones = np.ones(len(matrix) - len(own))
         uppers[list(zero)] = 0
         found = optimize.milp(
-            self._dense([objective])[0],
+            self.dense([objective])[0],
             integrality=np.array(self.integers, dtype=int),
             bounds=optimize.Bounds(0, uppers),
-            constraints=optimize.LinearConstraint(self._dense(rows), lows, highs),
-            options={"mip_rel_gap": 1e-7, "time_limit": _TIME_LIMIT_S, "presolve": False},
+            constraints=(matrix, np.append(lows, -np.inf * ones), np.append(highs, ones)),
+            options={"mip_rel_gap": 1e-7, "time_limit": _TIME_LIMIT_S}
+            if any(self.integers)
+            else {"presolve": False},
         )
         if found.status == _INFEASIBLE:
             return None
@@ -114,6 +122,7 @@ class Formulation:
             program.exactly(terms | {self._uses[key]: -1}, 0)
         self._switches: dict[Variant, int] = {}
         self.regions = [r for r in model.regions if {r.first, r.second} <= self._uses.keys()]
+        self._planes = cache(self._make_planes)
         self._add_budgets()
         self._add_hulls()
         self._add_memory()
@@ -158,15 +167,15 @@ class Formulation:
                     {self._switch(variant): 1, held[variant.alternative.name]: -1}, 0
                 )
 
+    def _make_planes(self, region: Region, span: Span) -> Matrix:
+        x, y = self._uses[region.first], self._uses[region.second]
+        return self._program.dense([{x: a, y: b} for a, b in region.half_planes(span)])
+
     def relax(
         self, objective: Terms, spans: Mapping[Region, Span], barred: Iterable[Variant]
     ) -> Relaxed | None:
         """Each frontier stands as the hull of its span, or of all of it."""
-        planes = [
-            {self._uses[region.first]: a, self._uses[region.second]: b}
-            for region in self.regions
-            for a, b in region.half_planes(spans.get(region, region.whole))
-        ]
+        planes = [self._planes(each, spans.get(each, each.whole)) for each in self.regions]
         values = self._program.minimize(objective, planes, [self.rates[each] for each in barred])
         if not values or values[self.total] <= 0:
             return None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -78,16 +79,19 @@ class Region:
         cuts = (((span[0], at), (at, span[1])) for at in range(span[0] + 1, span[1]))
         return max(cuts, key=lambda both: min(self._excess(each, x, y) for each in both))
 
-    def convex_at(self, x: float, y: float) -> Span:
-        """The longest stretch without a dent that has the most room for uses in this ratio."""
+    @cached_property
+    def _convex_stretches(self) -> list[Span]:
         corners = zip(self.points, self.points[1:], self.points[2:], strict=False)
         dents = [
             place
             for place, ((x0, y0), (x1, y1), (x2, y2)) in enumerate(corners, 1)
             if (x1 - x0) * (y2 - y1) - (y1 - y0) * (x2 - x1) > _STRAIGHT
         ]
-        stretches = pairwise((0, *dents, self.whole[1]))
-        return min(stretches, key=lambda span: self._excess(span, x, y))
+        return list(pairwise((0, *dents, self.whole[1])))
+
+    def convex_at(self, x: float, y: float) -> Span:
+        """The stretch without a dent that has the most room for uses in this ratio."""
+        return min(self._convex_stretches, key=lambda span: self._excess(span, x, y))
 
 
 @dataclass(frozen=True)

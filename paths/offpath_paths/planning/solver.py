@@ -9,7 +9,7 @@ from offpath_paths.planning.model import Model, Shares
 from offpath_paths.planning.variants import Variant
 
 #: In linear programs: for the plan, for what it is set against, and for a change to a solved model.
-_THOROUGH, _FAIR, _BRIEF = 150, 50, 6
+_THOROUGH, _FAIR, _BRIEF = 100, 80, 6
 #: Up to this many frontiers a search is short, so none is cut off early.
 _FEW_REGIONS = 10
 _EXHAUSTIVE = 2000
