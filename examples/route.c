@@ -1,4 +1,5 @@
-// Serves Gets as a plan says. The two ways to serve one are made up, and the SoC's fails for a while.
+// Serves Gets as a plan says. The two ways to serve one are made up, and the SoC's fails for a
+// while.
 
 #include <offpath/router.h>
 #include <stdio.h>

@@ -98,20 +98,25 @@ def _planning_ns(results: Results, seeds: Iterator[int]) -> float:
     return time.monotonic_ns() - start
 
 
+def _printed(program: Path, argument: str) -> float:
+    return float(output_of(program, argument))
+
+
 def comparisons() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as name:
         program, library = Path(name, "routing"), _ROOT / "build/core/paths/router"
         flags = (f"-I{_ROOT}/paths/router/include", f"-L{library}", f"-Wl,-rpath,{library}")
         source = Path(__file__).with_name("routing.cpp")
         output_of("g++", "-std=c++20", "-O2", source, *flags, "-loffpath-router", "-o", program)
-        yield Comparison(
-            "A routing decision, 3 classes of 3 alternatives",
-            "`std::unordered_map`, 3 integer keys",
-            lambda: float(output_of(program, "route")),
-            lambda: float(output_of(program, "map")),
-            format_duration,
-            at_most=1,
-        )
+        for peer, keys in (("map", "by number"), ("names", "by name")):
+            yield Comparison(
+                "A routing decision, 3 classes of 3 alternatives",
+                f"`std::unordered_map` of 3, {keys}",
+                partial(_printed, program, "route"),
+                partial(_printed, program, peer),
+                format_duration,
+                at_most=1,
+            )
         yield Comparison(
             "Planning 50 alternatives over 10,000 points, with the explanation",
             "Budget",

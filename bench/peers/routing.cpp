@@ -1,4 +1,5 @@
-/// Prints the nanoseconds of a routing decision ("route"), or of a look-up in a map ("map").
+/// Prints the nanoseconds of a routing decision ("route"), or of a look-up in a map by number
+/// ("map") or by name ("names").
 
 #include <chrono>
 #include <iostream>
@@ -34,6 +35,12 @@ int main(int count, char** arguments) {
     // The quickest that a map gets: three small keys, inlined, in cache.
     std::unordered_map<std::uint32_t, int> map{{0, 0}, {1, 1}, {2, 2}};
     std::cout << time_of([&](std::uint32_t key, std::int64_t) { return map.find(key)->second; });
+    return 0;
+  }
+  if (count > 1 && arguments[1] == std::string_view("names")) {
+    const std::vector<std::string> keys{"a", "b", "c"};
+    std::unordered_map<std::string, int> map{{"a", 0}, {"b", 1}, {"c", 2}};
+    std::cout << time_of([&](std::uint32_t n, std::int64_t) { return map.find(keys[n])->second; });
     return 0;
   }
   const std::string ways = R"(", "alternatives": [{"name": "x", "share": 0.5},

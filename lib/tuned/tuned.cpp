@@ -100,12 +100,11 @@ class TunedTransfers final : public Tuned {
     const std::uint64_t largest = way.endpoint->capabilities().max_op_bytes;
     const std::uint64_t piece = limit_or(rule.segment_bytes, largest);
     const auto depth = limit_or<std::size_t>(rule.depth, kMostTransfers);
-    queues_.push_back({rule.op,
-                       limit_or(rule.up_to_bytes, std::numeric_limits<std::uint64_t>::max()), &way,
-                       is_paced ? std::min(piece, kLargestPacedPiece) : piece,
-                       std::clamp<std::size_t>(rule.batch, 1, std::min(depth, kLongestBatch)),
-                       depth, is_paced ? kSecond / rule.budget_bytes_per_s : 0,
-                       Fifo<std::uint32_t>(capacity)});
+    queues_.push_back(
+        {rule.op, limit_or(rule.up_to_bytes, std::numeric_limits<std::uint64_t>::max()), &way,
+         is_paced ? std::min(piece, kLargestPacedPiece) : piece,
+         std::clamp<std::size_t>(rule.batch, 1, std::min(depth, kLongestBatch)), depth,
+         is_paced ? kSecond / rule.budget_bytes_per_s : 0, Fifo<std::uint32_t>(capacity)});
   }
 
   bool start(OpCode op, const Transfer& transfer) noexcept {

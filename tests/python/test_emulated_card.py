@@ -10,6 +10,7 @@ import pytest
 from cards import CARD_FILE, card, run_on, testbed_with
 from command import offpath, rows_of, written
 from offpath.errors import InputError
+from offpath_paths import plan_for
 from offpath_paths.findings.conclusions import conclude
 
 EMULATED = ("--testbed", "bluefield2-emulated")
@@ -62,6 +63,14 @@ def test_each_finding_of_the_talk_is_reported(study, source):
     assert only(found, "batching", path="soc-host")["effect"] > 1
     assert only(found, "batching", path="host-soc")["effect"] < 0
     assert all((f["source"], f["device"]) == ("emulated", "model") for f in found)
+
+
+def test_the_plan_advises_segments_and_a_budget(study):
+    advice = [each for each in plan_for(study[0]).advice if each.objective == "throughput"]
+    reads = [each for each in advice if (each.path, each.op) == ("client-soc", "read")]
+    assert reads[-1].segment_bytes == 8 * 2**20
+    budgeted = {(each.path, each.transport) for each in advice if each.budget_bytes_per_s}
+    assert budgeted == {("soc-host", "emu-rdma")}
 
 
 def test_a_finding_is_found_again_by_its_command(study, tmp_path):

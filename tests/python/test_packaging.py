@@ -1,6 +1,7 @@
 """The project as its users install it, outside the checkout."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -9,7 +10,9 @@ import sysconfig
 
 import pytest
 
-from command import ROOT, written
+from command import ROOT, offpath, written
+from synthetic import write_results
+from workloads import HOST, SOC, peak
 
 pytestmark = pytest.mark.packaging
 
@@ -57,10 +60,49 @@ def prefix(tmp_path_factory):
     return first.rename(moved)
 
 
-def test_the_examples_build_with_find_package(prefix, tmp_path):
+@pytest.fixture(scope="module")
+def plan(tmp_path_factory):
+    """For `gets`, where the SoC's cache takes a quarter of the hot ones."""
+    folder = tmp_path_factory.mktemp("plan")
+    resources = ((HOST, "read", 130e6), (SOC, "read", 200e6), (SOC, "send", 15e6))
+    points = [
+        peak(path, rate, op=op, mix=mix)
+        for path, op, rate in resources
+        for mix in (None, "all", *(f"without {other}" for other in resources if other[2] != rate))
+    ]
+    write_results(folder / "results", points)
+    offpath("plan", folder / "results", "--workload", "gets", "--out", folder / "plan.json")
+    return folder / "plan.json"
+
+
+def test_the_router_builds_alone_and_exports_only_its_own(plan, tmp_path):
+    source, prefix = shutil.copytree(ROOT / "paths/router", tmp_path / "source"), tmp_path / "p"
+    run("cmake", "-S", source, "-B", tmp_path / "build", "-G", "Ninja")
+    run("cmake", "--build", tmp_path / "build")
+    run("cmake", "--install", tmp_path / "build", "--prefix", prefix)
+    (library,) = prefix.rglob("liboffpath-router.so")
+    exported = run("nm", "-D", "--defined-only", "--format=just-symbols", library).split()
+    declared = re.findall(r"(offpath_\w+)\(", (source / "include/offpath/router.h").read_text())
+    assert sorted(exported) == sorted(declared)
+    assert "verbs" not in run("ldd", library)
+
+    flags = run("pkg-config", "--cflags", "--libs", *prefix.rglob("offpath-router.pc")).split()
+    flags += ["-std=c99", "-Wall", "-Wpedantic", "-Werror", f"-Wl,-rpath,{library.parent}"]
+    run("cc", ROOT / "examples/route.c", *flags, cwd=tmp_path)
+    done = subprocess.run([tmp_path / "a.out", plan], capture_output=True, text=True, check=True)
+    assert re.findall(r"(\d+)%", done.stdout) == ["25", "0", "25"]
+    assert "No SmartNIC took part" in done.stderr
+
+
+def test_the_examples_build_with_find_package(prefix, plan, tmp_path):
     run("cmake", "-S", ROOT / "examples", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", tmp_path)
     assert run(tmp_path / "remote_read", "shm") == "read over shm: hello\n"
+    assert run(tmp_path / "tuned_read", plan).splitlines() == [
+        "read on client-soc by rdma",
+        "read on client-host by rdma",
+        "the last byte is 42",
+    ]
     assert len((ROOT / "examples/echo.cpp").read_text().splitlines()) < 60
     for transport in ("shm", "tcp"):
         with socket.create_server(("127.0.0.1", 0)) as probe:

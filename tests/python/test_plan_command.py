@@ -10,7 +10,14 @@ from offpath_bench.commands.plan import plan as plan_command
 from offpath_paths import Plan
 from offpath_paths.plan import make_plan
 from offpath_paths.plan_file import write_plan
-from offpath_paths.plan_format import Advice, Evidence, Measurement
+from offpath_paths.plan_format import (
+    Advice,
+    AlternativePlan,
+    Evidence,
+    Measurement,
+    RequestPlan,
+    StepPlan,
+)
 from synthetic import point, quick_suite, write_results
 
 
@@ -83,5 +90,9 @@ def test_an_impossible_destination_is_bad_input(results, name):
 
 def test_every_field_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "plans.md").read_text()
-    fields = [name for m in (Plan, Advice, Evidence, Measurement) for name in m.model_fields]
+    fields = [
+        name
+        for m in (Plan, RequestPlan, AlternativePlan, StepPlan, Advice, Evidence, Measurement)
+        for name in m.model_fields
+    ]
     assert [name for name in fields if f"`{name}`" not in page] == []

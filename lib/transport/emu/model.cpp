@@ -40,7 +40,8 @@ Model::Model(const CardSpec& spec)
 double Model::cost_of(const Request& request, const Flow& flow) const noexcept {
   double cost = 1;
   for (const Anomaly& each : flow.anomalies_) {
-    if (each.beside && by_path_[path_number(each.beside->first, each.beside->second)] == 0) continue;
+    if (each.beside && by_path_[path_number(each.beside->first, each.beside->second)] == 0)
+      continue;
     if (each.op.value_or(request.op) == request.op && request.bytes > each.above_bytes &&
         request.bytes <= each.up_to_bytes && request.queue_pairs > each.above_queue_pairs &&
         request.batch > each.above_batch) {

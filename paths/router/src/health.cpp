@@ -29,8 +29,7 @@ constexpr std::uint64_t kTolerableOneFailureIn = 4;
 
 }  // namespace
 
-void Health::close(double elapsed_ns) noexcept {
-  const std::uint64_t routed = routed_.get();
+void Health::close(std::uint64_t routed, double elapsed_ns) noexcept {
   last_ = {routed - std::exchange(routed_before_, routed), timed_, std::exchange(failures_, 0),
            1e9 * static_cast<double>(timed_) / elapsed_ns, latency_ns()};
   if (timed_ == 0) return;
@@ -94,8 +93,8 @@ void Health::set_trust(double trust) noexcept {
 }
 
 offpath_counters Health::counters() const noexcept {
-  return {routed_.get(), served_.get(), failed_.get(), probes_.get(), times_left_.get(), 0,
-          latency_ns(),  state_.get()};
+  return {0, served_.get(), failed_.get(), probes_.get(), times_left_.get(),
+          0, latency_ns(),  state_.get()};
 }
 
 }  // namespace offpath::router

@@ -30,7 +30,6 @@ class Health {
     double excused_from_per_s;
   };
 
-  void note_routed() noexcept { routed_.count(); }
   void note_probe() noexcept { probes_.count(); }
 
   /// True if it has just been left.
@@ -51,7 +50,7 @@ class Health {
   }
 
   /// Ends an interval, in two steps: all alternatives `close` before any is judged.
-  void close(double elapsed_ns) noexcept;
+  void close(std::uint64_t routed, double elapsed_ns) noexcept;
   void judge(const Yardstick& yardstick, bool is_reported, std::int64_t now_ns) noexcept;
 
   [[nodiscard]] double trust() const noexcept { return trust_; }
@@ -61,7 +60,6 @@ class Health {
   /// 0 until there has been a report.
   [[nodiscard]] double latency_ns() const noexcept { return latency_ns_.get(); }
   [[nodiscard]] double lowest_latency_ns() const noexcept { return lowest_latency_ns_; }
-  [[nodiscard]] std::uint64_t routed() const noexcept { return routed_.get(); }
   [[nodiscard]] std::uint64_t reports() const noexcept { return served_.get() + failed_.get(); }
   [[nodiscard]] offpath_counters counters() const noexcept;
 
@@ -73,7 +71,7 @@ class Health {
   void cut(std::int64_t now_ns) noexcept;
   void restore() noexcept;
 
-  Shown<std::uint64_t> routed_, served_, failed_, probes_, times_left_;
+  Shown<std::uint64_t> served_, failed_, probes_, times_left_;
   Shown<double> latency_ns_;
   Shown<offpath_health> state_;
 

@@ -48,8 +48,8 @@ struct offpath_router {
         std::min(options.interval_ns, options.probe_interval_ns) < 0) {
       throw Refusal("traffic_share must be 0 to 1, and an interval not below 0");
     }
-    classes.reserve(declared.size());
-    for (const DeclaredClass& each : declared) classes.emplace_back(each.alternatives.size());
+    for (std::size_t i = 0; i < class_count; ++i)
+      classes[i].declare(declared[i].alternatives.size());
     adopt(std::make_unique<Binding>(plan.content, declared));
   }
   offpath_router(const offpath_router&) = delete;
@@ -82,13 +82,15 @@ struct offpath_router {
     }
   }
 
-  [[gnu::noinline]] int choose_after_interval(Steering& steering, std::uint64_t open,
-                                              std::int64_t now_ns) noexcept {
+  /// Apart, so that the usual case needs no stack frame.
+  [[gnu::noinline, gnu::cold]] offpath_choice route_slowly(std::uint32_t request_class,
+                                                           std::uint64_t open,
+                                                           std::int64_t now_ns) noexcept {
+    if (request_class >= class_count) return {OFFPATH_NONE, request_class, now_ns};
     if (pending.load(std::memory_order_relaxed) != nullptr) {
       adopt(std::unique_ptr<Binding>(pending.exchange(nullptr, std::memory_order_acq_rel)));
     }
-    const int probed = steering.reconsider(open, now_ns);
-    return probed == OFFPATH_NONE ? steering.choose(open) : probed;
+    return {classes[request_class].choose(open, now_ns), request_class, now_ns};
   }
 
   [[nodiscard]] bool has(std::uint32_t request_class, std::int64_t alternative) const noexcept {
@@ -99,7 +101,7 @@ struct offpath_router {
   const std::vector<DeclaredClass> declared;
   const offpath_router_options options;
   const std::size_t class_count = declared.size();
-  std::vector<Steering> classes;
+  std::vector<Steering> classes{class_count};
   std::unique_ptr<Binding> binding;
   std::atomic<Binding*> pending{nullptr};
   std::atomic<Binding*> retired{nullptr};
@@ -123,13 +125,14 @@ bool offpath_router_swap(offpath_router* router, const offpath_plan* plan, offpa
   });
 }
 
-offpath_choice offpath_route(offpath_router* router, uint32_t request_class, uint64_t open,
-                             int64_t now_ns) {
-  if (request_class >= router->class_count) return {OFFPATH_NONE, request_class, now_ns};
-  Steering& steering = router->classes[request_class];
-  return {steering.is_due(now_ns) ? router->choose_after_interval(steering, open, now_ns)
-                                  : steering.choose(open),
-          request_class, now_ns};
+[[gnu::aligned(64)]] offpath_choice offpath_route(offpath_router* router, uint32_t request_class,
+                                                  uint64_t open, int64_t now_ns) {
+  std::uint32_t chosen = 0;
+  if (request_class < router->class_count &&
+      router->classes[request_class].choose_quickly(open, now_ns, chosen)) {
+    return {static_cast<std::int32_t>(chosen), request_class, now_ns};
+  }
+  return router->route_slowly(request_class, open, now_ns);
 }
 
 const offpath_step* offpath_steps(const offpath_router* router, offpath_choice choice,

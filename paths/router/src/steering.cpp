@@ -27,6 +27,16 @@ void Steering::follow(const BoundClass& bound, const Timing& timing) noexcept {
   divide();
 }
 
+int Steering::choose(std::uint64_t open, std::int64_t now_ns) noexcept {
+  int chosen = is_due(now_ns) ? reconsider(open, now_ns) : OFFPATH_NONE;
+  if (chosen == OFFPATH_NONE) {
+    chosen = turns_[std::exchange(turn_, (turn_ + kStride) % kTurns)];
+    if ((open >> static_cast<unsigned>(chosen) & 1U) == 0) chosen = choose_among(open);
+  }
+  if (chosen != OFFPATH_NONE) routed_[chosen].count();
+  return chosen;
+}
+
 int Steering::reconsider(std::uint64_t open, std::int64_t now_ns) noexcept {
   due_ns_ = now_ns + std::min(timing_.interval_ns, INT64_MAX - std::max<std::int64_t>(now_ns, 0));
   const std::int64_t began_ns = std::exchange(began_ns_, now_ns);
@@ -34,9 +44,9 @@ int Steering::reconsider(std::uint64_t open, std::int64_t now_ns) noexcept {
   const double elapsed_ns = std::max(static_cast<double>(now_ns) - began_ns, 1.0);
   follow_load(elapsed_ns);
   bool is_reported = false;
-  for (Lane& lane : lanes_) {
-    lane.health.close(elapsed_ns);
-    is_reported = is_reported || lane.health.reports() > 0;
+  for (std::size_t each = 0; each < size(); ++each) {
+    lanes_[each].health.close(routed_[each].get(), elapsed_ns);
+    is_reported = is_reported || lanes_[each].health.reports() > 0;
   }
   for (const std::uint8_t each : bound_->by_latency) {
     lanes_[each].health.judge(yardstick(each), is_reported, now_ns);
@@ -47,7 +57,7 @@ int Steering::reconsider(std::uint64_t open, std::int64_t now_ns) noexcept {
 
 void Steering::follow_load(double elapsed_ns) noexcept {
   std::uint64_t routed = 0;
-  for (const Lane& lane : lanes_) routed += lane.health.routed();
+  for (std::size_t each = 0; each < size(); ++each) routed += routed_[each].get();
   const auto arrivals = static_cast<double>(routed - std::exchange(routed_before_, routed));
   const double per_s = 1e9 * arrivals / elapsed_ns / timing_.traffic_share;
   const bool is_first = load_per_s_ == kEndless;
@@ -118,8 +128,8 @@ void Steering::divide() noexcept {
 }
 
 int Steering::probe(std::uint64_t open, std::int64_t now_ns) noexcept {
-  const bool any_suspect = std::any_of(
-      bound_->by_latency.begin(), bound_->by_latency.end(), [this](std::uint8_t each) {
+  const bool any_suspect =
+      std::any_of(bound_->by_latency.begin(), bound_->by_latency.end(), [this](std::uint8_t each) {
         const Lane& lane = lanes_[each];
         return lane.share.get() > 0 && lane.health.latency_ns() > kSuspect * unloaded_ns(each);
       });
@@ -131,7 +141,6 @@ int Steering::probe(std::uint64_t open, std::int64_t now_ns) noexcept {
     if (!in_question || !is_time || (open >> each & 1U) == 0) continue;
     lane.probe_at_ns = due_ns_ + std::min(timing_.probe_interval_ns - timing_.interval_ns,
                                           INT64_MAX - std::max<std::int64_t>(due_ns_, 0));
-    lane.health.note_routed();
     lane.health.note_probe();
     return each;
   }
@@ -160,6 +169,7 @@ int Steering::choose_among(std::uint64_t open) noexcept {
 
 offpath_counters Steering::counters(std::size_t alternative) const noexcept {
   offpath_counters found = lanes_[alternative].health.counters();
+  found.routed = routed_[alternative].get();
   found.share = lanes_[alternative].share.get();
   return found;
 }

@@ -17,23 +17,23 @@ struct Timing {
 /// and each alternative's health. In between, a request is a look-up in a table of turns.
 class Steering {
  public:
-  explicit Steering(std::size_t alternatives) : lanes_(alternatives) {}
+  /// Once, before any other call.
+  void declare(std::size_t alternatives) { lanes_ = std::vector<Lane>(alternatives); }
 
   /// `bound` must outlive the next call of this.
   void follow(const BoundClass& bound, const Timing& timing) noexcept;
 
-  [[nodiscard]] bool is_due(std::int64_t now_ns) const noexcept { return now_ns >= due_ns_; }
-
-  /// Ends the interval. Returns the alternative that this request should probe, if any.
-  int reconsider(std::uint64_t open, std::int64_t now_ns) noexcept;
-
-  int choose(std::uint64_t open) noexcept {
-    turn_ += kStride;
-    int chosen = turns_[turn_ % kTurns];
-    if ((open >> static_cast<unsigned>(chosen) & 1U) == 0) chosen = choose_among(open);
-    if (chosen != OFFPATH_NONE) lanes_[chosen].health.note_routed();
-    return chosen;
+  /// Takes the next turn, unless the interval is over or that alternative is not open.
+  bool choose_quickly(std::uint64_t open, std::int64_t now_ns, std::uint32_t& chosen) noexcept {
+    chosen = turns_[turn_];
+    if (is_due(now_ns) || (open >> chosen & 1U) == 0) return false;
+    turn_ = (turn_ + kStride) % kTurns;
+    routed_[chosen].count();
+    return true;
   }
+
+  [[nodiscard]] bool is_due(std::int64_t now_ns) const noexcept { return now_ns >= due_ns_; }
+  int choose(std::uint64_t open, std::int64_t now_ns) noexcept;
 
   void report(std::size_t alternative, bool served, std::int64_t started_ns,
               std::int64_t now_ns) noexcept {
@@ -57,6 +57,8 @@ class Steering {
     std::int64_t probe_at_ns = INT64_MIN;
   };
 
+  /// Ends the interval. Returns the alternative that this request should probe, if any.
+  int reconsider(std::uint64_t open, std::int64_t now_ns) noexcept;
   int choose_among(std::uint64_t open) noexcept;
   void follow_load(double elapsed_ns) noexcept;
   [[nodiscard]] double unloaded_ns(std::size_t alternative) const noexcept;
@@ -67,9 +69,10 @@ class Steering {
 
   std::int64_t due_ns_ = INT64_MIN;
   std::uint32_t turn_ = 0;
-  std::vector<Lane> lanes_;
+  std::array<Shown<std::uint64_t>, OFFPATH_MAX_ALTERNATIVES> routed_;
   std::array<std::uint8_t, kTurns> turns_{};
 
+  std::vector<Lane> lanes_;
   const BoundClass* bound_ = nullptr;
   Timing timing_{};
   std::int64_t began_ns_ = INT64_MIN;

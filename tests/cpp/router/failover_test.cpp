@@ -84,7 +84,8 @@ class Failover : public testing::Test {
         (events++ == 0 ? harm : heal)();
       }
       for (; arrivals.left() > 0 && start + arrivals.due() <= clock.now(); arrivals.advance()) {
-        const std::size_t bin = std::min<std::size_t>(arrivals.due() / kMillisecond, all.size() - 1);
+        const std::size_t bin =
+            std::min<std::size_t>(arrivals.due() / kMillisecond, all.size() - 1);
         ++all[bin];
         to_soc[bin] += issue() == kSoc ? 1 : 0;
       }
@@ -96,7 +97,8 @@ class Failover : public testing::Test {
     return to_soc;
   }
 
-  /// From when on, to the end of the phase, the share stays in bounds. Any swing back makes it late.
+  /// From when on, to the end of the phase, the share stays in bounds. Any swing back makes it
+  /// late.
   static void expect_shifts(const std::vector<double>& shares, double most_while_harmed) {
     const auto settled = [&](Nanos from, Nanos to, double low, double high) {
       std::size_t bin = to / kMillisecond;
@@ -118,15 +120,16 @@ class Failover : public testing::Test {
     Op op{.peer = soc_peer, .tag = last_number, .local = inbox.segment(0, 0)};
     op.immediate = last_number;
     if (choice.alternative != kSoc) {
-      op = {OpCode::read, false, false, host_peer, last_number, value.segment(0, 64),
-            remote.address, remote.key};
+      op = {OpCode::read,         false,          false,     host_peer, last_number,
+            value.segment(0, 64), remote.address, remote.key};
     }
     if (client.endpoint->post({&op, 1}) == 0) finish(last_number, false);
     return choice.alternative;
   }
 
   void finish(std::uint64_t number, bool served) {
-    if (const auto entry = asked.extract(number)) router.report(entry.mapped(), served, clock.now());
+    if (const auto entry = asked.extract(number))
+      router.report(entry.mapped(), served, clock.now());
   }
 
   void reap() {

@@ -16,16 +16,14 @@ inline emu::CardSpec quick_card() {
           .client = cpu,
           .host = {cpu, 100, 260, 300, 512, 0, 1, 0, 0},
           .soc = {cpu, 900, 260, 120, 128, 0, 1, 0, 0},
-          .anomalies = {{.cost = 1.6,
-                         .to = emu::Place::soc,
-                         .op = OpCode::read,
-                         .above_bytes = 9'000'000}}};
+          .anomalies = {
+              {.cost = 1.6, .to = emu::Place::soc, .op = OpCode::read, .above_bytes = 9'000'000}}};
 }
 
 inline Side side_on(const emu::Card& card, const char* place, const char* transport = "emu-rdma") {
-  return Side(open_endpoint(transport, {.queue_depth = 1024,
-                                        .receive_depth = 1024,
-                                        .device = place + ("@" + card.locator())}));
+  return Side(open_endpoint(
+      transport,
+      {.queue_depth = 1024, .receive_depth = 1024, .device = place + ("@" + card.locator())}));
 }
 
 }  // namespace offpath::test

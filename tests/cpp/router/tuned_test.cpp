@@ -44,7 +44,8 @@ class Tuning : public testing::Test {
 };
 
 Plan advising(const char* entries) {
-  return parsed(text(R"({{"format":1,"source":"","device":"","requests":[],"advice":[{}]}})", entries));
+  return parsed(
+      text(R"({{"format":1,"source":"","device":"","requests":[],"advice":[{}]}})", entries));
 }
 
 TEST_F(Tuning, APlansSegmentsAvoidTheCollapseOfLargeReadsFromTheSoc) {
@@ -103,7 +104,9 @@ TEST_F(Tuning, UnderRandomRulesEveryTransferEndsOnceWithItsBytes) {
   constexpr std::size_t kCount = 40;
   for (std::uint64_t seed = 1; seed <= 30; ++seed) {
     SeededRandom random(seed);
-    const auto below = [&](std::uint32_t n) { return static_cast<std::uint32_t>(random.next() % n); };
+    const auto below = [&](std::uint32_t n) {
+      return static_cast<std::uint32_t>(random.next() % n);
+    };
     const char* transport = seed % 2 == 0 ? "shm" : "tcp";
     fill(kSlot * kCount);
     Pair pair{Side(open_endpoint(transport, {.queue_depth = 1 + below(20)})),
@@ -126,7 +129,8 @@ TEST_F(Tuning, UnderRandomRulesEveryTransferEndsOnceWithItsBytes) {
       ended.insert(tag);
       ASSERT_EQ(status, tag == kCount ? Status::invalid : Status::ok);
       if (tag == kCount) continue;
-      ASSERT_TRUE(same(local.subspan(tag * kSlot, sizes[tag]), remote.subspan(tag * kSlot, sizes[tag])));
+      ASSERT_TRUE(
+          same(local.subspan(tag * kSlot, sizes[tag]), remote.subspan(tag * kSlot, sizes[tag])));
       ASSERT_TRUE(all_zero(local.subspan(tag * kSlot, kSlot).subspan(sizes[tag])));
     }
     EXPECT_EQ(ended.size(), kCount + 1);

@@ -14,7 +14,11 @@
 extern "C" {
 #endif
 
+#if __has_attribute(noplt)
+#define OFFPATH_API __attribute__((visibility("default"), noplt))
+#else
 #define OFFPATH_API __attribute__((visibility("default")))
+#endif
 
 /// Of one class of request.
 #define OFFPATH_MAX_ALTERNATIVES 64
