@@ -60,10 +60,10 @@ peers: packages agent router
 	@PYTHONPATH=bench $(BIN)/python -m peers $(ARGS)
 
 test: packages agent micro router .venv/.test cpp-tests test-arm64
-	$(BIN)/pytest $(ARGS)
+	$(call run_pytest,)
 
 test-core: packages agent micro .venv/.test cpp-tests
-	$(BIN)/pytest -m 'not lab and not packaging and not arm64' $(ARGS)
+	$(call run_pytest,and not lab and not packaging and not arm64)
 
 test-arm64: packages
 	@$(call configure,arm64,--toolchain tests/arm64.cmake -DOFFPATH_TESTS=ON -DOFFPATH_WERROR=ON)
@@ -120,6 +120,10 @@ micro: agent
 	@$(call configure,core,-DOFFPATH_COMPUTE=ON)
 	@cmake --build build/core --target micro >&2
 	@cmake --install build/core --component micro --prefix .venv >/dev/null
+
+# Tests that want both cores run after the others. With ARGS, all run in one go.
+run_pytest = $(if $(ARGS),$(BIN)/pytest -m '(alone or not alone) $(1)' $(ARGS),$(BIN)/pytest \
+  -n 2 --dist loadfile -m 'not (lab or alone) $(1)' && $(BIN)/pytest -m '(lab or alone) $(1)')
 
 run_ctest = ctest --test-dir build/$(1) --output-on-failure --no-tests=error -j 2 $(2)
 

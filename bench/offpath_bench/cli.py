@@ -5,7 +5,8 @@ import os
 import signal
 import sys
 from importlib.metadata import version
-from typing import Annotated
+from io import TextIOWrapper
+from typing import Annotated, cast
 
 import typer
 
@@ -67,6 +68,7 @@ def _options(
 def main() -> None:
     logging.basicConfig(handlers=[terminal.WarningHandler()], level=logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         app(prog_name="offpath")
     except (OffpathError, OSError) as error:

@@ -11,6 +11,7 @@ from offpath import store, words
 from offpath_bench import figures
 from offpath_bench.request import with_defaults
 
+pytestmark = pytest.mark.alone
 PAIR = "[nodes.client]\n[nodes.host]\n"
 FIXED_COLUMNS = (
     "kind,path,transport,op,mode,size_bytes,reply_bytes,threads,queue_pairs,depth,batch,"

@@ -147,3 +147,9 @@ def test_a_workload_with_any_value_replaced_is_read_or_refused():
         except InputError:
             refused += 1
     assert 1000 < refused < 1500
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(folder):
+    written(folder / "other.toml", WORKLOAD.replace('"host"', '"h\u00f4te"'))
+    flags = ("plan", "results", "--workload", "other.toml")
+    assert "h\\xf4te" in offpath(*flags, cwd=folder, env={"PYTHONIOENCODING": "ascii"}).stdout

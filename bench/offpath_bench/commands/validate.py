@@ -26,7 +26,7 @@ from offpath_paths.plan_format import Baseline, Plan
 from offpath_paths.planning.workload import parse_workload
 from offpath_paths.validation_format import Validation
 
-_NAMES = {"best-single": "best single", "no-offload": "no offload"}
+_NAMES = {"best-single": "best single:", "no-offload": "no offload:", "only": "only"}
 
 
 def _trials(plan: Plan, grid: int | None) -> Iterator[tuple[str, str, Named, Baseline | None]]:
@@ -38,7 +38,7 @@ def _trials(plan: Plan, grid: int | None) -> Iterator[tuple[str, str, Named, Bas
             raise InputError(f'the plan\'s baseline "{each.name}" has other classes than the plan')
         if each.shares not in seen:
             seen.append(each.shares)
-            yield each.kind, _NAMES.get(each.kind, f"only {each.name}"), each.shares, each
+            yield each.kind, f"{_NAMES[each.kind]} {each.name}", each.shares, each
     for shares in grid_of(plan, grid) if grid else ():
         parts = (
             " + ".join(f"{s:.0%} {name}" for name, s in each.items()) for each in shares.values()

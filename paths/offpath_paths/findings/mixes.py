@@ -15,6 +15,7 @@ from offpath_paths.findings.study import SURE, Study, merit
 
 #: Shares that add up to 1 are what taking turns would give.
 _WORSE_THAN_TURNS = 0.9
+_BETTER_THAN_ALONE = 1.02
 _BETTER_THAN_TURNS = 1.05
 #: A network path's share beside traffic inside the card.
 _HARMED = 0.8
@@ -196,7 +197,7 @@ def _synergy(study: Study, frontier: Frontier) -> Finding | None:
         split
         for split in frontier.splits
         if _total(split) >= max(_BETTER_THAN_TURNS, 1 + _margin(split))
-        and over_best_alone(split) > 1
+        and over_best_alone(split) > _BETTER_THAN_ALONE
     ]
     if not gainful:
         return None
