@@ -21,6 +21,8 @@ from offpath_bench.testbed import Testbed, parse_testbed
 from offpath_bench.workloads import needs
 from offpath_paths.planning.workload import Workload
 
+_MIX_ROUNDS = 4
+
 _log = logging.getLogger(__name__)
 
 
@@ -75,7 +77,14 @@ def _sweep(
     run(jobs_of(fleet, suite))
     if workload:
         run(needs.missing_alone(fleet, workload, Results(directory).rows))
-        run(needs.missing_mixes(fleet, workload, Results(directory)))
+        tried: set[str] = set()
+        # Each round may change the plan, and with it what is missing.
+        for _ in range(_MIX_ROUNDS):
+            missing = needs.missing_mixes(fleet, workload, Results(directory))
+            if not (mixes := [each for each in missing if each.id not in tried]):
+                break
+            tried |= {each.id for each in mixes}
+            run(mixes)
 
 
 def measure(

@@ -13,8 +13,10 @@ namespace {
 
 constexpr std::size_t kLongestBatch = 256;
 constexpr std::size_t kMostTransfers = 1U << 20U;
-/// A budget may be caught up with for this long, so that late polls do not lose any of it.
+/// How much of a budget may be caught up with: after a pause, and when a late poll left pieces
+/// waiting.
 constexpr double kBurst = 20 * kMicrosecond;
+constexpr double kLatePoll = 2 * kMillisecond;
 /// Within a budget, a larger piece would hold the link at its full rate for long.
 constexpr std::uint64_t kLargestPacedPiece = 256U << 10U;
 
@@ -107,6 +109,12 @@ class TunedTransfers final : public Tuned {
          is_paced ? kSecond / rule.budget_bytes_per_s : 0, Fifo<std::uint32_t>(capacity)});
   }
 
+  [[nodiscard]] bool is_backlogged(const Way& way, OpCode op) const noexcept {
+    return std::ranges::any_of(queues_, [&](const Queue& each) {
+      return each.way == &way && each.op == op && !each.waiting.empty();
+    });
+  }
+
   bool start(OpCode op, const Transfer& transfer) noexcept {
     if (free_.empty()) return false;
     Queue* queue = nullptr;
@@ -123,6 +131,10 @@ class TunedTransfers final : public Tuned {
       slots_[slot].status = Status::invalid;
       finished_.push(slot);
       return true;
+    }
+    if (queue->ns_per_byte > 0 && !is_backlogged(*queue->way, op)) {
+      double& allowed_at = queue->way->allowed_at[op == OpCode::write ? 1 : 0];
+      allowed_at = std::max(allowed_at, static_cast<double>(queue->way->clock.now()) - kBurst);
     }
     ++queue->way->unfinished;
     queue->waiting.push(slot);
@@ -163,7 +175,7 @@ class TunedTransfers final : public Tuned {
     const bool is_paced = queue.ns_per_byte > 0;
     double& allowed_at = is_paced ? way.allowed_at[queue.op == OpCode::write ? 1 : 0] : unpaced;
     const auto now = static_cast<double>(is_paced ? way.clock.now() : 0);
-    allowed_at = std::max(allowed_at, now - kBurst);
+    allowed_at = std::max(allowed_at, now - kLatePoll);
     const std::span<const Op> ops = stage(queue, allowed_at, now);
     const std::size_t posted = ops.empty() ? 0 : way.endpoint->post(ops);
     for (const Op& op : ops.first(posted)) {

@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import pytest
+from scipy.spatial import ConvexHull
 
 from offpath.errors import InputError
 from workloads import (
@@ -94,6 +95,40 @@ def test_three_that_share_a_limit_get_no_more_than_they_did_together(plan):
     expect(plan(points + together, ways), 24, **dict.fromkeys(paths, 1 / 3))
 
 
+THREE = request(**{each: [step(each)] for each in (HOST, SOC, INSIDE)})
+TENS = [peak(each, 10e6) for each in (HOST, SOC, INSIDE)]
+
+
+@pytest.mark.parametrize(("each", "total"), [(4e6, 10e6), (5e6, 10e6), (6e6, 12e6)])
+def test_a_stranger_takes_turns_with_a_measured_pair(plan, each, total):
+    made = plan(TENS + splits(HOST, SOC, (each, each)), THREE)
+    assert made.predicted.ops_per_s == pytest.approx(total)
+
+
+def test_every_shape_of_mix_counts(plan):
+    three = [peak(each, 9e6, mix="m") for each in (HOST, SOC, INSIDE)]
+    assert plan(TENS + three, THREE).predicted.ops_per_s == pytest.approx(27e6)
+    twice = [peak(HOST, 5e6, mix="m", threads=1), peak(HOST, 4e6, mix="m", threads=2), three[1]]
+    expect(plan(TENS + twice, EITHER), 18, host=0.5, soc=0.5)
+    starved = plan(TENS + splits(HOST, SOC, (2e6, 0)), request(both=[step(HOST), step(SOC)]))
+    assert starved.predicted.ops_per_s == pytest.approx(1e7 / 6, rel=1e-3)
+
+
+def test_a_card_is_planned_for_before_loopback(plan):
+    card = peak(HOST, 1e7, source="imported", device="bluefield-2")
+    others = [
+        peak(HOST, 1e8, transport="shm"),
+        *(delay(HOST, 9, s, device="unknown") for s in (8, 64)),
+    ]
+    expect(plan([card, *others], request(a=[step(HOST)])), 10, a=1)
+
+
+def test_a_longer_reply_than_was_measured_is_not_free(plan):
+    points = [peak(HOST, 1e9 / n, n, op="send", reply_bytes=2**16) for n in (2**16, 2**18)]
+    made = plan(points, request(a=[step(HOST, "send", 2**16, reply_size=2**18)]))
+    assert made.predicted.ops_per_s == pytest.approx(1e9 / 2**18)
+
+
 def test_cores_limit_steps_that_have_work(plan):
     ways = request(host=[step(HOST, "send", cpu="2us")], soc=[step(SOC, "send", cpu="4us")])
     points = [peak(path, 1e9, op="send") for path in (HOST, SOC)]
@@ -146,6 +181,14 @@ def test_a_limit_on_p99_bars_what_is_slow_and_caps_what_queues(plan):
     made = plan(points, EITHER, limits={"p99": "4.2us"})
     expect(made, 30, soc=1)
     assert "p99 is limited to 4.2us" in made.requests[0].alternatives[1].excluded
+
+
+def test_no_load_is_promised_beyond_the_highest_that_was_carried(plan):
+    overloaded = peak(SOC, 31e6, mode="load", rate_per_s=45e6, p50_ns=1e7)
+    points = [*ALONE, *QUEUES[:2], overloaded]
+    expect(plan(points, request(a=[step(SOC)]), limits={"p99": "1ms"}), 30, a=1)
+    with pytest.raises(InputError, match=r"most is 30M/s, .* measured to carry"):
+        plan(points, request(a=[step(SOC)]), objective="latency", load="40M/s")
 
 
 SIZED = [peak(HOST, 8e6, 1024), peak(HOST, 2e6, 4096)]
@@ -224,6 +267,11 @@ def fits(uses, frontiers):
             allowed &= uses[:, group].sum(axis=1) <= 1 + 1e-9
     for (a, b), (xs, ys) in frontiers.items():
         allowed &= uses[:, b] <= np.interp(uses[:, a], [0, *xs, 1], [1, *ys, 0]) + 1e-9
+        if all(tuple(sorted((each, 3 - a - b))) not in frontiers for each in (a, b)):
+            corners = [(0, 0), (0, 1), (1, 0), *zip(xs, ys, strict=True)]
+            sides = np.array([each for each in ConvexHull(corners).equations if each[2] < -1e-9])
+            turn = (uses[:, (a, b)] @ sides[:, :2].T / -sides[:, 2]).max(axis=1)
+            allowed &= turn + uses[:, 3 - a - b] <= 1 + 1e-9
     return allowed
 
 

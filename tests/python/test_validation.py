@@ -3,12 +3,14 @@
 import json
 import os
 import random
+import shlex
 
 import pytest
 import tomli_w
 
 from cards import card
-from command import offpath, rows_of, written
+from command import bench, offpath, rows_of, written
+from offpath_paths import plan_for
 from offpath_paths.validation_format import Validation
 from workloads import HOST, INSIDE, SOC, request, step, workload
 
@@ -98,3 +100,14 @@ def test_a_plan_fits_its_card_and_not_one_with_a_slower_link(for_latency):
     bed = written(for_latency / "slower.toml", slower)
     done = offpath("plan", "--check", for_latency / "run", "--testbed", bed, status=1)
     assert "no longer fits" in done.stderr and "(-50%)" in done.stdout
+
+
+def test_the_command_that_a_plan_prints_measures_what_it_lacks(tmp_path):
+    ways = request(host=[step(HOST, "send", reply_size="4KiB")], soc=[step(SOC, transport="tcp")])
+    written(tmp_path / "w.toml", tomli_w.dumps(workload(ways)))
+    one_way = "--transport shm --op send --mode throughput --size 64 --threads 1 --batch 16"
+    bench(tmp_path / "run", one_way)
+    refusal = offpath("plan", "run", "--workload", "w.toml", cwd=tmp_path, status=2).stderr
+    offpath(*shlex.split(refusal.rpartition(": offpath")[2]), "--no-report", cwd=tmp_path)
+    explained = plan_for(tmp_path / "run", tmp_path / "w.toml").explanation
+    assert [each for each in explained.warnings if each.command] == []

@@ -10,7 +10,9 @@ from offpath_bench import choices
 from offpath_bench.fleet import Fleet
 from offpath_bench.mix import Mix
 from offpath_bench.request import AUTO, Parameters, Request, request_for
+from offpath_bench.suite import MAX_MIX_POINTS
 from offpath_bench.workloads.allotment import Stream, allot
+from offpath_paths.planning import doubts, solver
 from offpath_paths.planning.problem import Problem, formulate
 from offpath_paths.planning.profile import Profile, Resource, distance
 from offpath_paths.planning.sharing import Group, Sharing
@@ -32,7 +34,7 @@ _SPLITS = (0.25, 0.5, 0.75)
 _DURATION_NS = 100_000_000
 #: A transport that is this much slower than another, and no quicker, is not worth mixing.
 _HOPELESS = 4
-_MATCHED = ("path", "transport", "op", "mode", "size_bytes", "load_share")
+_MATCHED = ("path", "transport", "op", "mode", "size_bytes", "reply_bytes", "load_share")
 _TUNING = ("threads", "batch")
 
 
@@ -75,9 +77,7 @@ def _is_measured(point: Parameters, rows: Sequence[Row]) -> bool:
     """A row that does not give its tuning is taken for the best."""
     return any(
         all(row.get(column) == point.get(column) for column in _MATCHED)
-        and all(
-            row.get(column) in (None, point.get(column)) for column in (*_TUNING, "reply_bytes")
-        )
+        and all(row.get(column) in (None, point.get(column)) for column in _TUNING)
         for row in rows
     )
 
@@ -168,10 +168,12 @@ def missing_mixes(fleet: Fleet, workload: Workload, results: Results) -> list[Mi
     groups: list[Group] = list(combinations(sorted(resources), 2))
     leading = sorted(resources[:_MAX_IN_GROUPS])
     groups += [g for size in range(3, len(leading) + 1) for g in combinations(leading, size)]
+    groups = [each for each in groups if _may_meet(each, problem)]
+    if best := solver.best(problem.model) or solver.fastest(problem.model):
+        groups += doubts.at_stake(problem, best)[1]
+        groups += filter(None, [doubts.never_all_at_once(problem, best)[:MAX_MIX_POINTS]])
     mixes = []
-    for group in (
-        each for each in groups if _may_meet(each, problem) and not _is_traced(each, problem)
-    ):
+    for group in (each for each in dict.fromkeys(groups) if not _is_traced(each, problem)):
         held = [{}, *({r: share} for r in group for share in _SPLITS if len(group) == 2)]
         for shares in held:
             streams = [_stream(problem.heaviest[each], shares.get(each)) for each in group]

@@ -28,7 +28,7 @@ struct TransferRule {
   /// Pieces for each post, and in flight.
   std::uint32_t batch = 0;
   std::uint32_t depth = 0;
-  /// Shared by the rules of one op and way.
+  /// Shared by the rules of one op and way. To reach it, poll at least every 2 ms.
   double budget_bytes_per_s = 0;
 };
 

@@ -48,15 +48,28 @@ def rows_behind(problem: Problem, shares: Shares) -> list[Row]:
     ]
 
 
-def _unmeasured_mix(problem: Problem, shares: Shares, command: str) -> Iterator[PlanWarning]:
-    hopeful = problem.if_independent
+def at_stake(problem: Problem, shares: Shares) -> tuple[float, list[Group]]:
+    """How many times better the plan could be for measuring more pairs, and which."""
+    hopeful, merit = problem.if_independent, problem.model.merit(shares)
     if len(hopeful.budgets) == len(problem.model.budgets) or not (best := solver.best(hopeful)):
-        return
-    ratio = hopeful.merit(best) / problem.model.merit(shares)
-    if pairs := unmeasured_pairs(problem, best if ratio >= _AT_STAKE else shares):
+        return 1, []
+    ratio = hopeful.merit(best) / merit if merit else math.inf
+    return ratio, unmeasured_pairs(problem, best if ratio >= _AT_STAKE else shares)
+
+
+def never_all_at_once(problem: Problem, shares: Shares) -> Group:
+    """The plan's resources, if they are three or more and ran together only in pairs."""
+    used = _resources(shares)
+    is_known = any(set(used) <= set(hull.group) for hull in problem.model.hulls)
+    return () if is_known or len(used) < 3 or unmeasured_pairs(problem, shares) else tuple(used)
+
+
+def _unmeasured_mix(problem: Problem, shares: Shares, command: str) -> Iterator[PlanWarning]:
+    ratio, pairs = at_stake(problem, shares)
+    if pairs:
         text = f"Never measured together, so taken to share one budget: {pairs_in_words(pairs)}. "
         if ratio >= _AT_STAKE:
-            text += f"At stake is up to {gain_in_words(hopeful, ratio)}."
+            text += f"At stake is up to {gain_in_words(problem.model, ratio)}."
         else:
             text += "Nothing is to be gained, but they may do worse."
         gain = round(max(ratio - 1, 0), 4)
@@ -68,8 +81,7 @@ def _approximations(problem: Problem, shares: Shares) -> Iterator[str]:
         if any(each.is_approximate for each in leg.estimates):
             yield f"{describe(leg.step)} was not measured with a reply of its size."
     used = set(_resources(shares))
-    in_pairs_only = not any(used <= set(hull.group) for hull in problem.model.hulls)
-    if len(used) > 2 and in_pairs_only and not unmeasured_pairs(problem, shares):
+    if never_all_at_once(problem, shares):
         yield f"The plan's {len(used)} resources never all ran at once, so they may do worse."
     for group, its in problem.splits.items():
         wanted = (problem.heaviest[each].heaviest[0] for each in group)
@@ -96,8 +108,9 @@ def warnings(problem: Problem, shares: Shares, gap: float, command: str) -> Iter
     for text in dict.fromkeys(_approximations(problem, shares)):
         yield PlanWarning(kind="approximate", text=text, command=command)
     unlimited = {leg.step.worker for leg in _legs(shares) if leg.step.cpu_ns} - problem.cores.keys()
-    for role in sorted(unlimited & {"host", "soc"}):
-        text = f"The {role}'s cores are taken to suffice. Set {role}_cores under [limits]."
+    for role in sorted(unlimited - {"client"}):
+        text = f"The {role}'s cores are taken to suffice."
+        text += f" Set {role}_cores under [limits]." * (role in ("host", "soc"))
         yield PlanWarning(kind="approximate", text=text)
     if 1 + gap >= _AT_STAKE:
         text = f"The search was cut short. Other shares may be up to {gap:.1%} better."

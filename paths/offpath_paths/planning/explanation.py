@@ -11,7 +11,7 @@ from offpath_paths.plan_format import Baseline, Explanation, Predicted, Use
 from offpath_paths.planning import doubts, solver
 from offpath_paths.planning.baselines import baselines
 from offpath_paths.planning.model import Key, Model, Shares, name_of
-from offpath_paths.planning.problem import UNMEASURED, Problem
+from offpath_paths.planning.problem import MEASURED_LOAD, UNMEASURED, Problem
 from offpath_paths.planning.sensitivity import gain_in_words, sensitivities
 
 _FULL = 1.002
@@ -43,16 +43,20 @@ def _refuse(problem: Problem, command: str) -> NoReturn:
         if solver.fastest(replace(model, workload=roomy)):
             limit = units.format_size(workload.limits.soc_memory)
             raise InputError(f"no choice of alternatives fits all classes into soc_memory, {limit}")
+        if workload.limits.p99_ns == float("inf"):
+            raise InputError("the workload's rates are too far apart to be planned together")
         limit = units.format_duration(workload.limits.p99_ns)
         raise InputError(f"p99 cannot be kept to {limit} at any load that was measured")
     rate = model.capacity(most)
     full = _bottlenecks(model, most, rate)
     is_unmeasured = any(name.startswith(UNMEASURED) for name in full)
+    is_unloaded = any(name.endswith(MEASURED_LOAD) for name in full)
     raise InputError(
         f"the load of {units.format_rate(workload.load_per_s or 0)} cannot be met. The most is "
         f"{units.format_rate(rate)}, limited by {'; '.join(full)}."
-        + f"\nThey may do better (unmeasured-mix). To measure it: {command}"
-        * is_unmeasured
+        + f"\nThey may do better (unmeasured-mix). To measure it: {command}" * is_unmeasured
+        + f"\nTo measure loads up to 90% of the peak: {command}"
+        * (is_unloaded and not is_unmeasured)
     )
 
 

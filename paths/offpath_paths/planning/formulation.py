@@ -77,7 +77,7 @@ class _Program:
             integrality=np.array(self.integers, dtype=int),
             bounds=optimize.Bounds(0, uppers),
             constraints=(matrix, np.append(lows, -np.inf * ones), np.append(highs, ones)),
-            options={"mip_rel_gap": 1e-7, "time_limit": _TIME_LIMIT_S}
+            options={"presolve": False, "mip_rel_gap": 1e-7, "time_limit": _TIME_LIMIT_S}
             if any(self.integers)
             else {"presolve": False},
         )
@@ -137,7 +137,7 @@ class Formulation:
 
     def _add_budgets(self) -> None:
         for budget in self._model.budgets:
-            terms: Terms = {self._uses[key]: 1 for key in budget.keys if key in self._uses}
+            terms: Terms = {self._uses[k]: budget.factor(k) for k in budget.keys if k in self._uses}
             if budget.while_using is None:
                 self._program.at_most(terms, budget.most)
             elif budget.while_using in self.rates:
@@ -162,7 +162,7 @@ class Formulation:
         held = {name: self._program.variable(1) for name in needs}
         self._program.at_most({held[name]: size / limit for name, size in needs.items()}, 1)
         for variant in self._model.variants:
-            if variant.alternative.name in held:
+            if variant.alternative.soc_memory:
                 self._program.at_most(
                     {self._switch(variant): 1, held[variant.alternative.name]: -1}, 0
                 )

@@ -34,6 +34,11 @@ class Budget:
     name: str
     #: It holds only while this variant is in use.
     while_using: Variant | None = None
+    #: Of those whose use does not count once.
+    factors: Mapping[Key, float] = field(default_factory=dict)
+
+    def factor(self, key: Key) -> float:
+        return self.factors.get(key, 1)
 
 
 @dataclass(frozen=True)
@@ -68,8 +73,14 @@ class Model:
         for budget in self.budgets:
             holds = budget.while_using is None or shares.get(budget.while_using)
             used = tuple(key for key in budget.keys if costs.get(key))
-            if holds and used and (used[1:] or used == budget.keys):
-                yield budget.most / sum(costs[key] for key in used), budget.name, used
+            # With fewer in use it only repeats a simpler limit.
+            is_whole = budget.factors.keys() < set(used) and (used[1:] or used == budget.keys)
+            if holds and is_whole:
+                yield (
+                    budget.most / sum(budget.factor(k) * costs[k] for k in used),
+                    budget.name,
+                    used,
+                )
         for region in self.regions:
             x, y = costs.get(region.first, 0), costs.get(region.second, 0)
             # Where one of them is at its own peak, that is the limit and not the pair.

@@ -11,11 +11,13 @@ from offpath_paths.planning import sharing
 from offpath_paths.planning.model import Budget, Key, Model, name_of
 from offpath_paths.planning.profile import Profile, Resource
 from offpath_paths.planning.queueing import Queueing
+from offpath_paths.planning.regions import Region
 from offpath_paths.planning.sharing import Group, Sharing, Splits
 from offpath_paths.planning.variants import Exclusion, Leg, Variant, variants_of
 from offpath_paths.planning.workload import Workload
 
 UNMEASURED = "the budget of resources never measured together"
+MEASURED_LOAD = "the highest load that it was measured to carry"
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def _load_budgets(
 ) -> Iterator[Budget]:
     if workload.objective == "latency":
         for resource, its in queueing.items():
-            yield Budget((resource,), its.most_use, f"{resource}, at the highest load that is safe")
+            yield Budget((resource,), its.most_use, f"{resource}, at {MEASURED_LOAD}")
     for variant in variants if workload.limits.p99_ns < math.inf else ():
         each_ns = (workload.limits.p99_ns - (variant.p99_ns or variant.latency_ns or 0)) / len(
             variant.legs
@@ -74,8 +76,25 @@ def _load_budgets(
         for resource in dict.fromkeys(leg.resource for leg in variant.legs):
             if resource in queueing:
                 its = queueing[resource]
-                most = min(its.use_within(each_ns), its.most_use)
+                most = its.use_within(each_ns)
                 yield Budget((resource,), most, f"p99, on {resource}", variant)
+
+
+def _shared_budgets(resources: list[Resource], regions: Mapping[Group, Region]) -> Iterator[Budget]:
+    """Strangers take turns, with each other and with a measured pair as a whole."""
+    groups = sharing.strangers(resources, regions)
+    yield from (Budget(group, 1, UNMEASURED) for group in groups if group[1:])
+    for pair, region in regions.items():
+        apart = (
+            r
+            for r in resources
+            if all(r != o and (min(r, o), max(r, o)) not in regions for o in pair)
+        )
+        for group in filter(None, sharing.strangers(list(apart), regions)):
+            for plane in region.half_planes(region.whole):
+                yield Budget(
+                    (*pair, *group), 1, UNMEASURED, None, dict(zip(pair, plane, strict=True))
+                )
 
 
 def formulate(results: Results, profile: Profile, together: Sharing, workload: Workload) -> Problem:
@@ -87,9 +106,7 @@ def formulate(results: Results, profile: Profile, together: Sharing, workload: W
     regions = {pair: sharing.region_of(pair, its) for pair, its in splits.items() if not pair[2:]}
     keys: list[Key] = [*heaviest, *cores]
     budgets = [Budget((key,), 1, name_of(key)) for key in keys]
-    budgets += [
-        Budget(group, 1, UNMEASURED) for group in sharing.strangers(list(heaviest), regions)
-    ]
+    budgets += _shared_budgets(list(heaviest), regions)
     queueing = {}
     if workload.objective == "latency" or workload.limits.p99_ns < math.inf:
         curves = {

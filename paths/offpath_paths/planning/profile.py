@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
-from offpath import units
+from offpath import provenance, units
 from offpath.results import Row
 from offpath_paths import row_values
 from offpath_paths.findings.study import merit
@@ -22,6 +22,8 @@ _TIERS = (("measured", "imported"), ("emulated",), ("published",))
 _ECHO = -1
 #: Sizes within this ratio stand for each other in mixes and under load.
 NEAR = 4
+_LIKE_REPLY = 1.25
+_SMALL_REPLY = 64
 
 
 class Resource(NamedTuple):
@@ -72,20 +74,26 @@ def _replies(row: Row) -> Iterator[int]:
         yield reply
 
 
+def _worth(rows: list[Row]) -> tuple[bool, bool, int]:
+    return any(r["mode"] == "throughput" for r in rows), rows[0]["source"] == "measured", len(rows)
+
+
 class Profile:
     def __init__(self, rows: Iterable[Row]) -> None:
         usable = list(filter(_is_usable, rows))
         sources = {row["source"] for row in usable}
         tier = next((each for each in _TIERS if sources & set(each)), tuple(sources))
-        self.mixed = [row for row in usable if row.get("mix") and row["source"] in tier]
+        usable = [row for row in usable if row["source"] in tier]
+        if any(provenance.is_smartnic(str(r["source"]), str(r["device"])) for r in usable):
+            usable = [row for row in usable if not provenance.is_stand_in(str(row["device"]))]
+        self.mixed = [row for row in usable if row.get("mix")]
         origins: dict[Resource, dict[object, list[Row]]] = defaultdict(lambda: defaultdict(list))
         for row in usable:
-            if not row.get("mix") and row["source"] in tier and merit(row):
+            if not row.get("mix") and merit(row):
                 origins[resource_of(row)][origin_of(row)].append(row)
-        #: Each resource's rows come from one origin: its own measurements, or else the most.
+        #: Each resource's rows come from one origin.
         self.alone = {
-            resource: max(each.values(), key=lambda own: (own[0]["source"] == "measured", len(own)))
-            for resource, each in origins.items()
+            resource: max(each.values(), key=_worth) for resource, each in origins.items()
         }
         self._peaks = cache(self._make_peaks)
         self._delays = cache(self._make_delays)
@@ -123,11 +131,12 @@ class Profile:
 
         for key in sorted(measured, key=unlikeness):
             # The longer message sets the pace, whichever way it goes.
-            at = max(size, reply) if key == _ECHO or reply > NEAR * key else size
+            at = max(size, reply) if key == _ECHO or reply > _LIKE_REPLY * key else size
+            is_acknowledged = reply == 0 < key <= max(size, _SMALL_REPLY)
             yield (
                 key,
                 at,
-                not (key == reply or (key == _ECHO and size == reply) or key > reply == 0),
+                not (key == reply or (key == _ECHO and size == reply) or is_acknowledged),
             )
 
     def _estimate(self, resource: Resource, size: int, reply: int | None) -> Estimate | None:

@@ -11,8 +11,6 @@ from offpath.results import Row
 from offpath_paths import row_values
 from offpath_paths.row_values import positive
 
-#: The highest load that is planned for, of the peak that a curve's own tuning has.
-_HIGHEST_LOAD = 0.9
 _KEPT_UP = 0.9
 
 Point = tuple[float, float]
@@ -39,8 +37,11 @@ class Queueing:
     uses: Sequence[float]
     added_ns: Sequence[float]
     added_p99_ns: Sequence[float]
-    most_use: float
     row: Row
+
+    @property
+    def most_use(self) -> float:
+        return min(self.uses[-1], 1)
 
     def lines(self) -> list[Point]:
         """Slopes and intercepts, whose maximum is the nanoseconds waited in each second."""
@@ -53,9 +54,8 @@ class Queueing:
 
     def use_within(self, added_p99_ns: float) -> float:
         rising = np.maximum.accumulate(self.added_p99_ns)
-        return (
-            1 if added_p99_ns >= rising[-1] else float(np.interp(added_p99_ns, rising, self.uses))
-        )
+        within = float(np.interp(added_p99_ns, rising, self.uses))
+        return self.most_use if added_p99_ns >= rising[-1] else min(within, 1)
 
 
 def _kept_up(row: Row) -> bool:
@@ -75,13 +75,10 @@ def queueing_of(
     line = dict(sorted(max(lines.values(), key=len, default={}).items()))
     if len(line) < 2:
         return None
-    top_use, top = next(reversed(line.items()))
-    share = positive(top, "load_share")
     return Queueing(
         peak_per_s,
         [0, *line],
         [0, *(max((row_values.latency_ns(row) or 0) - typical_ns, 0) for row in line.values())],
         [0, *(max((positive(row, "p99_ns") or 0) - p99_ns, 0) for row in line.values())],
-        min(top_use * max(_HIGHEST_LOAD / share, 1), 1) if share else 1,
-        top,
+        line[max(line)],
     )

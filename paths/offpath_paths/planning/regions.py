@@ -12,6 +12,8 @@ from offpath_paths.planning.profile import Resource
 from offpath_paths.planning.queueing import Point, upper_hull
 
 _STRAIGHT = 1e-12
+#: Stands for a use of 0, which would put a split on the axis, where it limits nothing.
+_STARVED = 1e-5
 
 #: A stretch of a frontier, by its first and last point.
 Span = tuple[int, int]
@@ -27,7 +29,9 @@ class Region:
 
     @classmethod
     def through(cls, first: Resource, second: Resource, splits: Iterable[Point]) -> "Region":
-        clipped = {(min(x, 1), min(y, 1)) for x, y in splits if x > 0 and y > 0}
+        clipped = {
+            (min(max(x, _STARVED), 1), min(max(y, _STARVED), 1)) for x, y in splits if x or y
+        }
         ordered = sorted(clipped, key=lambda point: math.atan2(*point))
         return cls(first, second, ((0, 1), *ordered, (1, 0)))
 
@@ -103,9 +107,6 @@ class Hull:
 
     group: tuple[Resource, ...]
     points: tuple[tuple[float, ...], ...]
-
-    def __str__(self) -> str:
-        return " with ".join(map(str, self.group))
 
     def reach(self, uses: Sequence[float]) -> float:
         """How many times these uses fit."""

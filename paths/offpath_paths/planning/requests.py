@@ -51,9 +51,8 @@ def _budget(model: Model, shares: Shares, rate: float, resource: Resource) -> fl
                 most.append(region.most(own, min(uses[other], 1)))
     for budget in model.budgets:
         if budget.name == UNMEASURED and resource in budget.keys:
-            most.append(
-                budget.most - sum(uses.get(key, 0) for key in budget.keys if key != resource)
-            )
+            others = (budget.factor(k) * uses.get(k, 0) for k in budget.keys if k != resource)
+            most.append((budget.most - sum(others)) / budget.factor(resource))
     if min(most) > _UNRESTRICTED:
         return None
     payload = sum(

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import combinations, islice
 
 from offpath import words
 from offpath.results import Row
@@ -15,7 +15,7 @@ from offpath_paths.planning.regions import Hull, Region
 _KEPT_UP = 0.95
 #: As for the finding `interference`.
 _HARMED, _UNHARMED = 0.8, 0.9
-_MAX_GROUPS = 5000
+_MAX_GROUPS = 500
 
 Group = tuple[Resource, ...]
 
@@ -42,11 +42,12 @@ class Sharing:
         self._profile = profile
         self._mixes: dict[Group, dict[tuple[int, ...], list[list[Row]]]] = defaultdict(dict)
         for rows in mixes.values():
-            rows.sort(key=resource_of)
-            group = tuple(map(resource_of, rows))
+            largest = sorted(rows, key=lambda row: row["size_bytes"] or 1)
+            by_resource = {resource_of(row): row_values.whole(row, "size_bytes") for row in largest}
+            group = tuple(sorted(by_resource))
             is_probed = any(row["mode"] == "latency" for row in rows)
-            if len(set(group)) == len(rows) > 1 and not is_probed and not all(map(_had_room, rows)):
-                sizes = tuple(row_values.whole(row, "size_bytes") or 1 for row in rows)
+            if group[1:] and not is_probed and not all(map(_had_room, rows)):
+                sizes = tuple(by_resource[each] or 1 for each in group)
                 self._mixes[group].setdefault(sizes, []).append(rows)
 
     def _use(self, row: Row) -> float | None:
@@ -56,20 +57,33 @@ class Sharing:
             return None
         return (row_values.ops_per_s(row) or 0) / alone.peak.per_s
 
+    def _uses(self, group: Group, rows: list[Row]) -> tuple[float, ...] | None:
+        total = dict.fromkeys(group, 0.0)
+        for row in rows:
+            if (use := self._use(row)) is None:
+                return None
+            total[resource_of(row)] += use
+        return tuple(total.values())
+
     def splits(self, group: Group, sizes: Mapping[Resource, int]) -> Splits | None:
         """At the sizes nearest to these. `group` is sorted."""
         measured, wanted = self._mixes.get(group, {}), [sizes[each] for each in group]
         for its in sorted(measured, key=lambda each: sum(map(distance, each, wanted))):
-            shares = ((tuple(map(self._use, rows)), rows) for rows in measured[its])
-            known = [(uses, rows) for uses, rows in shares if None not in uses]
+            known = [(uses, rows) for rows in measured[its] if (uses := self._uses(group, rows))]
             if known:
-                uses = [tuple(use or 0 for use in each) for each, _ in known]
-                return Splits(its, uses, [row for _, rows in known for row in rows])
+                return Splits(its, [u for u, _ in known], [r for _, rows in known for r in rows])
         return None
 
     def among(self, sizes: Mapping[Resource, int]) -> dict[Group, Splits]:
         groups = (group for group in list(self._mixes) if all(each in sizes for each in group))
-        return {group: found for group in groups if (found := self.splits(group, sizes))}
+        found = {group: its for group in groups if (its := self.splits(group, sizes))}
+        # A pair that ran only beside others can do at least as much without them.
+        for group, its in list(found.items()):
+            for a, b in combinations(range(len(group)), 2):
+                gainful = [(uses[a], uses[b]) for uses in its.uses if uses[a] + uses[b] > 1]
+                part = Splits((its.sizes[a], its.sizes[b]), [*gainful], its.rows)
+                found.setdefault((group[a], group[b]), part)
+        return found
 
     def budget(self, resource: Resource) -> tuple[float, Resource] | None:
         """For traffic inside the card: the payload rate that spares a network path, and which."""
@@ -124,4 +138,4 @@ def strangers(resources: list[Resource], regions: Mapping[Group, Region]) -> lis
             open_to, done = open_to - {each}, done | {each}
 
     groups = list(islice(extend((), set(resources), set()), _MAX_GROUPS + 1))
-    return [tuple(resources)] if len(groups) > _MAX_GROUPS else [g for g in groups if g[1:]]
+    return [tuple(resources)] if len(groups) > _MAX_GROUPS else groups

@@ -22,6 +22,7 @@ MAX_ALL_ALTERNATIVES = 256
 MAX_STEPS = 32
 MAX_SIZES = 32
 MAX_NAME = 64
+_LEAST_WEIGHT = 1e-6
 
 _SIZE = PARAMETER_BY_KEY["size"].parse
 _WEIGHT = within(1e-9, 1e9, parse_share, "above 0")
@@ -191,6 +192,9 @@ def parse_workload(table: Table, origin: str = "") -> Workload:
     if sum(len(ways) for *_, ways in read) > MAX_ALL_ALTERNATIVES:
         table.refuse("request", f"the limit is {MAX_ALL_ALTERNATIVES} alternatives in all")
     weights = [_required(r, "weight", _WEIGHT) if read[1:] else 1 for _, r, _ in read]
+    for (_, request, _), weight in zip(read, weights, strict=True):
+        if weight < _LEAST_WEIGHT * sum(weights):
+            request.refuse("weight", "it is under a millionth of all. Leave the class out.")
     classes = (
         RequestClass(name, weight / sum(weights), ways)
         for (name, _, ways), weight in zip(read, weights, strict=True)

@@ -9,6 +9,11 @@ namespace {
 /// Times the yardstick. Between the two nothing changes, which is the hysteresis.
 constexpr double kSlow = 3;
 constexpr double kGood = 1.75;
+constexpr double kInexcusable = 100;
+/// An alternative that has always been on the slow side is good at this many times its usual.
+constexpr double kAsUsual = 1.25;
+constexpr double kUsualSmoothing = 1.0 / 16;
+constexpr std::uint64_t kServedToBeSteady = 64;
 /// One slow interval may be a stall of the caller's own.
 constexpr int kSlowIntervalsToCut = 2;
 constexpr int kGoodIntervalsToGrow = 4;
@@ -39,19 +44,30 @@ void Health::close(std::uint64_t routed, double elapsed_ns) noexcept {
   lowest_latency_ns_ = lowest_latency_ns_ > 0 ? std::min(lowest_latency_ns_, mean) : mean;
 }
 
-void Health::judge(const Yardstick& yardstick, bool is_reported, std::int64_t now_ns) noexcept {
-  if (last_.timed + last_.failures == 0) {
-    unanswered_ += last_.offered;
-    const bool waits = is_reported && !is_left() && unanswered_ >= kFailuresToLeave;
-    if (waits && ++silent_intervals_ >= kSilentIntervalsToLeave) leave(now_ns);
-    return;
-  }
+/// While no other answers either, it may be the caller that has stopped reporting.
+void Health::judge_silence(bool any_answered, std::int64_t now_ns) noexcept {
+  unanswered_ += last_.offered;
+  if (is_left() || unanswered_ < kFailuresToLeave) return;
+  silent_intervals_ = std::min(silent_intervals_ + 1, kSilentIntervalsToLeave);
+  is_silent_alone_ = is_silent() && (is_silent_alone_ || any_answered);
+  if (is_silent_alone_ && silent_intervals_ == kSilentIntervalsToLeave) leave(now_ns);
+}
+
+void Health::judge(const Yardstick& yardstick, bool any_answered, std::int64_t now_ns) noexcept {
+  if (!has_answered()) return judge_silence(any_answered, now_ns);
   unanswered_ = silent_intervals_ = 0;
+  if (last_.failures == 0 && last_.timed >= kServedToBeSteady) is_flaky_ = false;
   const bool fails = last_.failures * kTolerableOneFailureIn > last_.timed + last_.failures;
-  const bool excused = last_.served_per_s >= yardstick.excused_from_per_s;
-  const double slowness = excused ? 0 : latency_ns() / yardstick.latency_ns;
-  slow_intervals_ = fails || slowness > kSlow ? slow_intervals_ + 1 : 0;
-  good_intervals_ = !fails && slowness <= kGood ? good_intervals_ + 1 : 0;
+  const double slowness = latency_ns() / yardstick.latency_ns;
+  const bool excused =
+      last_.served_per_s >= yardstick.excused_from_per_s && slowness < kInexcusable;
+  const bool is_slow = fails || (slowness > kSlow && !excused);
+  const bool is_good = excused || slowness <= kGood || latency_ns() <= kAsUsual * usual_latency_ns_;
+  slow_intervals_ = is_slow ? slow_intervals_ + 1 : 0;
+  good_intervals_ = is_good && !is_slow ? good_intervals_ + 1 : 0;
+  if (trust_ == 1 && slowness <= kSlow) {
+    usual_latency_ns_ += (latency_ns() - usual_latency_ns_) * kUsualSmoothing;
+  }
   if (good_intervals_ == 0) growth_ = 0;
   if (is_left()) {
     if (good_intervals_ >= kGoodProbesToReturn) set_trust(kTrustOnReturn);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -40,18 +41,21 @@ class Health {
     if (served) {
       latency_sum_ns_ += now_ns - started_ns;
       ++timed_;
+      is_flaky_ = is_flaky_ || (failures_in_a_row_ > 0 && !is_left());
       failures_in_a_row_ = 0;
       return false;
     }
     ++failures_;
-    if (++failures_in_a_row_ < kFailuresToLeave || is_left()) return false;
+    const int most = is_flaky_ ? kFailuresToLeaveIfFlaky : kFailuresToLeave;
+    failures_in_a_row_ = std::min(failures_in_a_row_ + 1, most);
+    if (failures_in_a_row_ < most || is_left()) return false;
     leave(now_ns);
     return true;
   }
 
   /// Ends an interval, in two steps: all alternatives `close` before any is judged.
   void close(std::uint64_t routed, double elapsed_ns) noexcept;
-  void judge(const Yardstick& yardstick, bool is_reported, std::int64_t now_ns) noexcept;
+  void judge(const Yardstick& yardstick, bool any_answered, std::int64_t now_ns) noexcept;
 
   [[nodiscard]] double trust() const noexcept { return trust_; }
   [[nodiscard]] bool is_left() const noexcept { return trust_ == 0; }
@@ -60,12 +64,19 @@ class Health {
   /// 0 until there has been a report.
   [[nodiscard]] double latency_ns() const noexcept { return latency_ns_.get(); }
   [[nodiscard]] double lowest_latency_ns() const noexcept { return lowest_latency_ns_; }
-  [[nodiscard]] std::uint64_t reports() const noexcept { return served_.get() + failed_.get(); }
+  [[nodiscard]] bool has_answered() const noexcept { return last_.timed + last_.failures > 0; }
+  [[nodiscard]] bool is_silent() const noexcept {
+    return silent_intervals_ >= kSilentIntervalsToSuspect;
+  }
   [[nodiscard]] offpath_counters counters() const noexcept;
 
  private:
   static constexpr int kFailuresToLeave = 3;
+  /// Where some fail all the time, a short run of them is chance.
+  static constexpr int kFailuresToLeaveIfFlaky = 16;
+  static constexpr int kSilentIntervalsToSuspect = 4;
 
+  void judge_silence(bool any_answered, std::int64_t now_ns) noexcept;
   void leave(std::int64_t now_ns) noexcept;
   void set_trust(double trust) noexcept;
   void cut(std::int64_t now_ns) noexcept;
@@ -90,12 +101,16 @@ class Health {
   double trust_ = 1;
   double growth_ = 0;
   double lowest_latency_ns_ = 0;
+  /// A slow average, over the intervals in which it had its whole share and was not slow.
+  double usual_latency_ns_ = 0;
   std::int64_t left_at_ns_ = INT64_MIN;
   std::uint64_t unanswered_ = 0;
   int failures_in_a_row_ = 0;
   int silent_intervals_ = 0;
   int slow_intervals_ = 0;
   int good_intervals_ = 0;
+  bool is_flaky_ = false;
+  bool is_silent_alone_ = false;
 };
 
 }  // namespace offpath::router

@@ -16,6 +16,8 @@ constexpr double kLoadBand = 0.75;
 constexpr double kLoadSmoothing = 0.25;
 /// An alternative this many times slower than it can be is worth comparing with idle ones.
 constexpr double kSuspect = 3;
+/// After this many intervals, one that was open to no request is no measure for the others.
+constexpr int kLongClosed = 16;
 constexpr std::uint32_t kGoldenSection = 0x9e3779b9;
 
 }  // namespace
@@ -43,13 +45,17 @@ int Steering::reconsider(std::uint64_t open, std::int64_t now_ns) noexcept {
   if (began_ns == INT64_MIN) return OFFPATH_NONE;
   const double elapsed_ns = std::max(static_cast<double>(now_ns) - began_ns, 1.0);
   follow_load(elapsed_ns);
-  bool is_reported = false;
+  bool any_answered = false;
   for (std::size_t each = 0; each < size(); ++each) {
     lanes_[each].health.close(routed_[each].get(), elapsed_ns);
-    is_reported = is_reported || lanes_[each].health.reports() > 0;
+    const bool has_answered = lanes_[each].health.has_answered();
+    any_answered = any_answered || has_answered;
+    is_reported_ = is_reported_ || has_answered;
+    const bool is_open = has_answered || (open >> each & 1U) != 0;
+    lanes_[each].closed_for = is_open ? 0 : std::min(lanes_[each].closed_for + 1, kLongClosed);
   }
   for (const std::uint8_t each : bound_->by_latency) {
-    lanes_[each].health.judge(yardstick(each), is_reported, now_ns);
+    lanes_[each].health.judge(yardstick(each), any_answered, now_ns);
   }
   divide();
   return probe(open, now_ns);
@@ -76,7 +82,7 @@ Health::Yardstick Steering::yardstick(std::size_t alternative) const noexcept {
   double elsewhere_ns = kEndless;
   for (const std::uint8_t other : bound_->by_latency) {
     const Health& its = lanes_[other].health;
-    if (other == alternative || its.is_left()) continue;
+    if (other == alternative || its.is_left() || lanes_[other].closed_for == kLongClosed) continue;
     elsewhere_ns = std::min(elsewhere_ns, std::max(its.latency_ns(), unloaded_ns(other)));
   }
   const double due_per_s =
@@ -131,7 +137,8 @@ int Steering::probe(std::uint64_t open, std::int64_t now_ns) noexcept {
   const bool any_suspect =
       std::any_of(bound_->by_latency.begin(), bound_->by_latency.end(), [this](std::uint8_t each) {
         const Lane& lane = lanes_[each];
-        return lane.share.get() > 0 && lane.health.latency_ns() > kSuspect * unloaded_ns(each);
+        const bool is_slow = lane.health.latency_ns() > kSuspect * unloaded_ns(each);
+        return lane.share.get() > 0 && (is_slow || (is_reported_ && lane.health.is_silent()));
       });
   for (const std::uint8_t each : bound_->by_latency) {
     Lane& lane = lanes_[each];

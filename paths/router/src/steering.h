@@ -55,6 +55,7 @@ class Steering {
     Health health;
     Shown<double> share;
     std::int64_t probe_at_ns = INT64_MIN;
+    int closed_for = 0;
   };
 
   /// Ends the interval. Returns the alternative that this request should probe, if any.
@@ -78,6 +79,7 @@ class Steering {
   std::int64_t began_ns_ = INT64_MIN;
   std::uint64_t routed_before_ = 0;
   std::uint32_t detours_ = 0;
+  bool is_reported_ = false;
   double recent_per_s_ = 0;
   /// The load that the shares are for. It follows a rise at once and a fall late.
   double load_per_s_ = 0;

@@ -17,6 +17,7 @@ struct Server {
   Nanos per_request = 100;
   enum { answers, fails, hangs } state = answers;
   Nanos free_at = 0;
+  double failing = 0;
 };
 
 struct World {
@@ -28,12 +29,14 @@ struct World {
     counts = {};
     const Nanos end = time + kMillisecond;
     for (; time < end; time += static_cast<Nanos>(2e9 * random.fraction() / per_s)) {
-      for (; !due.empty() && due.begin()->first <= time; due.erase(due.begin())) {
+      for (; reaps && !due.empty() && due.begin()->first <= time; due.erase(due.begin())) {
         const auto& [at, choice] = *due.begin();
-        router.report(choice, servers.at(choice.alternative).state != Server::fails, at);
+        const Server& server = servers.at(choice.alternative);
+        const bool is_unlucky = server.failing > 0 && random.fraction() < server.failing;
+        router.report(choice, server.state != Server::fails && !is_unlucky, at);
       }
       if (due.size() >= window) continue;
-      const offpath_choice choice = router.route(0, time);
+      const offpath_choice choice = router.route(0, time, open);
       ++counts.at(choice.alternative);
       Server& server = servers.at(choice.alternative);
       if (server.state == Server::hangs) continue;
@@ -60,6 +63,8 @@ struct World {
   std::multimap<Nanos, offpath_choice> due;
   SeededRandom random{1};
   Nanos time = 0;
+  std::uint64_t open = OFFPATH_ALL_OPEN;
+  bool reaps = true;
 };
 
 void expect_within(std::pair<double, double> shares, double low, double high) {
@@ -149,6 +154,36 @@ TEST(Router, WhenAllAreSlowAlikeNothingMoves) {
   World world(plan_text(0.5, 1e6));
   for (Server& server : world.servers) server.delay *= 10;
   expect_within(world.range(5e5), 0.48, 0.52);
+  // Nor for a standby that could not take the requests.
+  world.servers[kSpare].delay = 9000;
+  world.open = 0b011;
+  expect_within(world.range(5e5), 0.48, 0.52);
+}
+
+TEST(Router, OneThatWasAlwaysSlowerThanPlannedReturnsAfterAnOutage) {
+  World world(plan_text(0.5, 1e7));
+  world.servers[kSoc].delay = 12'000;
+  expect_within(world.range(1e6, 0), 0.48, 0.52);
+  world.servers[kSoc].state = Server::fails;
+  world.step(1e6);
+  world.servers[kSoc].state = Server::answers;
+  expect_within(world.range(1e6), 0.48, 0.52);
+}
+
+TEST(Router, ServingThePlannedRateDoesNotExcuseAnyDelay) {
+  World world(plan_text(0.5, 1e6));
+  world.servers[kSoc].delay = kMillisecond;
+  expect_within(world.range(1e6), 0, 0.01);
+}
+
+TEST(Router, NeitherAFewFailuresNorAStalledCallerMoveTheShares) {
+  World world(plan_text(0.5, 1e6));
+  world.servers[kSoc].failing = 0.05;
+  expect_within(world.range(1e6, 0), 0.48, 0.52);
+  world.reaps = false;
+  expect_within(world.range(1e6, 0, SIZE_MAX), 0.48, 0.52);
+  world.reaps = true;
+  expect_within(world.range(1e6, 0), 0.48, 0.52);
 }
 
 TEST(Router, ABadPlanLeavesTheOldOneAndAGoodOneKeepsTheHealth) {

@@ -99,6 +99,22 @@ TEST_F(Tuning, EachSizeTakesItsTransportAndABudgetHoldsOnlyItsOwn) {
   }
 }
 
+TEST_F(Tuning, ABudgetIsReachedWithLatePolls) {
+  fill(4 * kMiB);
+  const emu::Card card(quick_card());
+  Pair pair{side_on(card, "soc"), side_on(card, "host")};
+  const TransferWay way = pair.way("emu-rdma", local, remote);
+  const TransferRule rule{.budget_bytes_per_s = 2e8};
+  const auto tuned = tune({&way, 1}, {&rule, 1});
+  const Nanos start = pair.now();
+  for (std::size_t at = 0; at < local.size(); at += 4096) tuned->read({at, at, 4096});
+  std::array<TransferResult, 1024> results;
+  for (std::size_t done = 0; done < results.size(); done += tuned->poll(results)) {
+    PollerClock(*way.endpoint).spend(500 * kMicrosecond);
+  }
+  EXPECT_NEAR(1e9 * 4 * kMiB / static_cast<double>(pair.now() - start), 2e8, 0.4e8);
+}
+
 TEST_F(Tuning, UnderRandomRulesEveryTransferEndsOnceWithItsBytes) {
   constexpr std::size_t kSlot = 5000;
   constexpr std::size_t kCount = 40;
