@@ -91,6 +91,8 @@ def measure(
     testbed: Testbed, suite: Suite, directory: Path, origin: str, workload: Workload | None = None
 ) -> None:
     store.require_unused(directory)
+    if workload:
+        needs.require_measurable(testbed, workload, ())
     with fleet_for(testbed, suite, workload) as fleet:
         run = Run(origin=origin, testbed=testbed.content, suite=suite.content or None)
         run.nodes, run.workload = machines_of(fleet), workload.content if workload else None
@@ -131,6 +133,8 @@ def resume(testbed: Testbed, suite: Suite, directory: Path, workload: Workload |
     run = store.read_run(directory)
     if before_testbed := stored_configs(directory, needs_suite=False)[0]:
         _require_same_conditions(before_testbed, testbed, directory)
+    if workload:
+        needs.require_measurable(testbed, workload, Results(directory).rows)
     with store.extend(directory) as writer, fleet_for(testbed, suite, workload) as fleet:
         machines = machines_of(fleet)
         for name, machine in machines.items():

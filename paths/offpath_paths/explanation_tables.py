@@ -11,6 +11,8 @@ USE_HEADER = ("resource", "per request", "times the rate", "peak", "use")
 
 def _step(step: StepPlan) -> str:
     tuning = (
+        f"reply {units.format_size(step.reply_bytes)}" if step.reply_bytes else "",
+        f"cpu {units.format_duration(step.cpu_ns)}" if step.cpu_ns else "",
         f"segments of {units.format_size(step.segment_bytes)}" if step.segment_bytes else "",
         f"batch {step.batch}" if (step.batch or 1) > 1 else "",
         f"under {units.format_bandwidth(b)}" if (b := step.budget_bytes_per_s) else "",

@@ -108,7 +108,7 @@ def _first_row(advice: Advice, rows: list[Row]) -> Row:
 def _command(results: Results, workload: Workload) -> str:
     words = ["offpath", "run", "--resume", "--out", str(results.directory)]
     words += ["--workload", workload.origin] if workload.origin else []
-    return shlex.join(words + ([] if results.run.testbed else ["--testbed", "testbed.toml"]))
+    return shlex.join(words + ([] if results.run.testbed else ["--testbed", "YOUR-TESTBED.toml"]))
 
 
 def _origins(rows: list[Row]) -> dict[str, Any]:

@@ -36,11 +36,12 @@ def load_plan(file: str | PathLike[str]) -> Plan:
         problem = f"it is {found}, and this offpath reads {FORMAT}. Upgrade it." if newer else ""
         raise InputError(f"{file}: format: {problem or 'missing or wrong, so it is not a plan'}")
     try:
-        plan = Plan.model_validate(content)
+        plan = Plan.model_validate_json(json.dumps(content), strict=True)
     except ValidationError as error:
         first = error.errors()[0]
         place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])
-        raise InputError(f"{file}: {place[1:]}: {first['msg']}") from None
+        problem = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{file}: {place[1:]}: {problem}") from None
     plan.notice = plan.notice or provenance.notice([(plan.source, plan.device)])
     if not plan.smartnic:
         _log.warning("%s", printable(f"{file}: {plan.notice}"))

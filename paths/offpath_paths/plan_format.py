@@ -4,7 +4,15 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    field_validator,
+    model_validator,
+)
 
 from offpath.columns import Value
 
@@ -62,12 +70,12 @@ class Tuning(_Stored):
     """How to issue an op. Null where there is no advice."""
 
     #: Cut a larger read or write into pieces of this size.
-    segment_bytes: int | None = None
-    batch: int | None = None
-    depth: int | None = None
-    inline_bytes: int | None = None
+    segment_bytes: NonNegativeInt | None = None
+    batch: NonNegativeInt | None = None
+    depth: NonNegativeInt | None = None
+    inline_bytes: NonNegativeInt | None = None
     #: Keep this path, op and transport under this much payload.
-    budget_bytes_per_s: float | None = None
+    budget_bytes_per_s: NonNegativeFloat | None = None
 
 
 class Advice(Tuning):
@@ -79,9 +87,9 @@ class Advice(Tuning):
     #: Whether each send gets a reply. False for the other ops.
     answered: bool
     #: None when there is no reply, or when it is as large as the request.
-    reply_bytes: int | None
-    min_size_bytes: int
-    max_size_bytes: int
+    reply_bytes: NonNegativeInt | None
+    min_size_bytes: NonNegativeInt
+    max_size_bytes: NonNegativeInt
     transport: str
     #: The verdict first, then what to know before trusting it.
     reasons: list[str]
@@ -96,8 +104,8 @@ class Advice(Tuning):
 class Predicted(_Stored):
     """For a workload; null in a plan made without one."""
 
-    ops_per_s: float | None = None
-    latency_ns: float | None = None
+    ops_per_s: NonNegativeFloat | None = None
+    latency_ns: NonNegativeFloat | None = None
 
 
 class StepPlan(Tuning):
@@ -105,20 +113,20 @@ class StepPlan(Tuning):
     op: str
     transport: str
     #: The mean of `sizes`.
-    size_bytes: int
+    size_bytes: NonNegativeInt
     sizes: list["SizePlan"]
-    reply_bytes: int | None
-    cpu_ns: float
+    reply_bytes: NonNegativeInt | None
+    cpu_ns: NonNegativeFloat
     #: At each initiator, when the peak was measured.
-    threads: int | None
+    threads: NonNegativeInt | None
 
 
 class SizePlan(_Stored):
-    size_bytes: int
-    weight: float
+    size_bytes: NonNegativeInt
+    weight: NonNegativeFloat
     peak_per_s: float = Field(gt=0)
     #: The most CPU time that an op can have taken to post or to answer.
-    core_ns: float | None
+    core_ns: NonNegativeFloat | None
 
 
 class AlternativePlan(_Stored):
@@ -128,10 +136,10 @@ class AlternativePlan(_Stored):
     #: Whether a router may give it more than its share.
     standby: bool = False
     #: Without load.
-    latency_ns: float | None = None
-    p99_ns: float | None = None
+    latency_ns: NonNegativeFloat | None = None
+    p99_ns: NonNegativeFloat | None = None
     #: Requests a second, if nothing else ran, and what limits that.
-    peak_per_s: float | None = None
+    peak_per_s: NonNegativeFloat | None = None
     limited_by: str | None = None
     #: Why it could not be chosen.
     excluded: str | None = None
@@ -140,11 +148,11 @@ class AlternativePlan(_Stored):
 
 class RequestPlan(_Stored):
     name: str
-    weight: float | None = None
+    weight: NonNegativeFloat | None = None
     #: The class's rate that the shares are for.
-    planned_per_s: float | None = None
+    planned_per_s: NonNegativeFloat | None = None
     #: Up to this rate, the alternative with the lowest latency has room for the whole class.
-    spill_from_per_s: float | None = None
+    spill_from_per_s: NonNegativeFloat | None = None
     #: The best first.
     alternatives: list[AlternativePlan]
 

@@ -1,5 +1,6 @@
 """What `validation.json` holds, and its text."""
 
+import math
 from collections.abc import Iterator
 
 from pydantic import BaseModel
@@ -8,7 +9,8 @@ from offpath import units
 from offpath_paths.plan_format import Objective
 
 FILE = "validation.json"
-HEADER = ("predicted", "measured", "error", "shares")
+_ENOUGH_OPS = 100
+HEADER = ("predicted", "measured", "error", "under")
 
 
 class Trial(BaseModel):
@@ -21,6 +23,8 @@ class Trial(BaseModel):
     #: For the objective `latency`. Null if the load is not carried.
     predicted_ns: float | None = None
     measured_ns: float | None = None
+    #: Of the stream that weighs most, in one measurement.
+    ops: float | None = None
 
 
 class Validation(BaseModel):
@@ -48,6 +52,10 @@ class Validation(BaseModel):
         return trial.measured_per_s
 
     @property
+    def best(self) -> Trial:
+        return max(self.trials, key=self._merit)
+
+    @property
     def share_of_best(self) -> float:
         """How near the plan came to the best that was measured."""
         return self._merit(self.trials[0]) / (max(map(self._merit, self.trials)) or 1)
@@ -58,13 +66,13 @@ class Validation(BaseModel):
 
         def row(trial: Trial) -> list[str]:
             predicted, measured = (show(n) if n else "overloaded" for n in self.figures(trial))
-            error = "-" if (its := self.error(trial)) is None else f"{its:+.0%}"
+            error = "-" if (its := self.error(trial)) is None else f"{its:+.1%}"
             return ["-" if trial.kind == "grid" else predicted, measured, error, trial.name]
 
         return list(map(row, self.trials))
 
     def verdicts(self) -> Iterator[str]:
-        best = max(self.trials, key=self._merit)
+        best = self.best
         if not self._merit(self.trials[0]):
             yield "The plan did not carry its load."
         elif best is self.trials[0]:
@@ -72,4 +80,9 @@ class Validation(BaseModel):
         else:
             yield f"The plan reaches {self.share_of_best:.0%} of the best measured: {best.name}."
         if errors := [abs(each) for each in map(self.error, self.trials) if each is not None]:
-            yield f"The predictions are off by at most {max(errors):.0%}."
+            yield f"The predictions are off by at most {max(errors):.1%}."
+        if (fewest := min(each.ops or _ENOUGH_OPS for each in self.trials)) < _ENOUGH_OPS:
+            yield (
+                f"These figures are rough: a measurement had only {fewest:.0f} ops. "
+                f"Make --duration {math.ceil(_ENOUGH_OPS / fewest)} times as long."
+            )

@@ -20,6 +20,7 @@ _QUANTITIES = {
 
 def _charts(results: Results, validation: Validation) -> list[Chart]:
     trials = [each for each in validation.trials if each.kind != "grid"]
+    trials += [validation.best] * (validation.best.kind == "grid")
     shown = [each for each in trials if any(validation.figures(each))][:_MAX_BARS]
     origin = {key: results.rows[0].get(key) for key in ("status", "source", "device", "testbed")}
     series = [
@@ -28,7 +29,7 @@ def _charts(results: Results, validation: Validation) -> list[Chart]:
         )
         for side, name in enumerate(("predicted", "measured"))
     ]
-    lacking = not all(all(validation.figures(each)) for each in trials) or trials[_MAX_BARS:]
+    lacking = not all(validation.figures(each)[1] for each in trials) or trials[_MAX_BARS:]
     chart = Chart(
         stem="predicted-and-measured",
         section="Predicted and measured",
@@ -38,7 +39,9 @@ def _charts(results: Results, validation: Validation) -> list[Chart]:
         panels=(_QUANTITIES[validation.objective],),
         series=series,
         left_out=["What is overloaded, or past the 24th, is left out."] * bool(lacking),
-        categories=tuple(one_line(each.name, 24) for each in shown),
+        categories=tuple(
+            "best of the grid" if each.kind == "grid" else one_line(each.name, 32) for each in shown
+        ),
     )
     return [chart] if shown else []
 

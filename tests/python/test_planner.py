@@ -58,7 +58,7 @@ def test_paths_that_do_not_disturb_each_other_add_up(plan):
 def test_paths_never_measured_together_share_one_budget(plan):
     made = plan(ALONE, EITHER)
     expect(made, 100, host=1)
-    assert "No offload wins" in made.explanation.summary[-1]
+    assert "No offload is best on what has been measured" in made.explanation.summary[-1]
     missing = warning(made, "unmeasured-mix")
     assert missing.gain == pytest.approx(0.5)
     assert "offpath run --resume" in missing.command and "--workload" in missing.command

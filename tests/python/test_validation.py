@@ -12,7 +12,8 @@ from cards import card
 from command import bench, offpath, rows_of, written
 from offpath_paths import plan_for
 from offpath_paths.validation_format import Validation
-from workloads import HOST, INSIDE, SOC, request, step, workload
+from synthetic import write_results
+from workloads import HOST, INSIDE, SOC, peak, request, step, workload
 
 #: A finer one takes longer, and tests the plans harder.
 GRID = os.environ.get("OFFPATH_TEST_GRID", "4")
@@ -111,3 +112,13 @@ def test_the_command_that_a_plan_prints_measures_what_it_lacks(tmp_path):
     offpath(*shlex.split(refusal.rpartition(": offpath")[2]), "--no-report", cwd=tmp_path)
     explained = plan_for(tmp_path / "run", tmp_path / "w.toml").explanation
     assert [each for each in explained.warnings if each.command] == []
+
+
+def test_what_could_not_be_used_is_not_measured(tmp_path):
+    typo = written(
+        tmp_path / "w.toml", tomli_w.dumps(workload(request(a=[step(HOST, transport="rmda")])))
+    )
+    assert '"rdma"?' in offpath("run", "--workload", typo, cwd=tmp_path, status=2).stderr
+    write_results(tmp_path / "real", [peak(HOST, 1e6)])
+    flags = ("--resume", "--out", "real", "--workload", "gets", "--testbed", "bluefield2-emulated")
+    assert "from a model" in offpath("run", *flags, cwd=tmp_path, status=2).stderr

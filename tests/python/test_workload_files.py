@@ -78,6 +78,8 @@ def test_plans_keep_to_the_schema(folder):
         ('"requests"', '"request"', "requests: Field required"),
         ('"share": 0.75', '"share": "most"', r"requests\[0\].alternatives\[0\].share"),
         ('"share": 0.75', '"share": 0.5', r"requests\[0\].*add up to 0.75"),
+        ('"share": 0.75', '"share": "0.75"', "share: Input should be a valid number"),
+        ('"latency_ns": 3000', '"latency_ns": -3000', r"alternatives\[0\].latency_ns"),
         ('"name": "host"', '"name": "[red]soc"', r"requests\[0\].*comes twice"),
     ],
 )

@@ -23,6 +23,7 @@ from offpath_paths.plan_format import Advice, Explanation, Plan
 from offpath_paths.planning.workload import stored_workload
 
 _MAX_ROWS = 36
+_VERDICTS = {True: "fits", False: "differs", None: "not run"}
 _MARKS = dict(zip(plan_summary.CAUTIONS, "*?+!", strict=True))
 
 
@@ -105,11 +106,11 @@ def _check(file: Path, testbed: str | None, directory: Path | None) -> None:
     paths = {checking.point_of(each)["path"] for each in plan.basis}
     with measuring.fleet_on(testbed_for(plan, testbed, directory or file.parent), paths) as fleet:
         lines = [*checking.compare_facts(plan, fleet), *checking.measure_again(plan, fleet)]
-    cells = [["fits" if each.fits else "differs", *each[1:]] for each in lines]
+    cells = [[_VERDICTS[each.fits], *each[1:]] for each in lines]
     terminal.print_table(["", "what", "in the plan", "now"], cells)
     if misfits := sum(not each.fits for each in lines):
         raise OffpathError(
-            f"{file} no longer fits: {misfits} of {len(lines)} differ. Measure again."
+            f"{file} no longer fits: {misfits} of {len(lines)} differ or could not be run."
         )
     print(printable(f"\n{file} still fits. {plan.notice}"))
 

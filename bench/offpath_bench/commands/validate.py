@@ -39,7 +39,7 @@ def _trials(plan: Plan, grid: int | None) -> Iterator[tuple[str, str, Named, Bas
         if each.shares not in seen:
             seen.append(each.shares)
             yield each.kind, f"{_NAMES[each.kind]} {each.name}", each.shares, each
-    for shares in grid_of(plan, grid) if grid else ():
+    for shares in (each for each in (grid_of(plan, grid) if grid else ()) if each not in seen):
         parts = (
             " + ".join(f"{s:.0%} {name}" for name, s in each.items()) for each in shares.values()
         )
@@ -88,7 +88,7 @@ def validate(
                 try:
                     done.append(validator.trial(*each))
                 except OffpathError as error:
-                    raise type(error)(f"{error} The points so far are in {directory}.") from None
+                    raise type(error)(f"{error}\nThe points so far are in {directory}.") from None
     results = Results(directory)
     notice = provenance.notice_for_rows(results.rows)
     found = Validation(

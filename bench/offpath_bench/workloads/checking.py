@@ -7,7 +7,7 @@ from typing import NamedTuple
 from offpath import units
 from offpath.columns import PARAMETER_BY_COLUMN
 from offpath.errors import InputError
-from offpath_bench import measuring
+from offpath_bench import choices, measuring
 from offpath_bench.fleet import Fleet
 from offpath_bench.request import Parameters, request_for
 from offpath_bench.transfer import run_transfer
@@ -21,7 +21,8 @@ _MAX_POINTS = 64
 
 
 class Line(NamedTuple):
-    fits: bool
+    #: None if it could not be measured.
+    fits: bool | None
     what: str
     planned: str
     found: str
@@ -50,12 +51,12 @@ def point_of(basis: Basis) -> Parameters:
 
 def measure_again(plan: Plan, fleet: Fleet) -> Iterator[Line]:
     for basis in plan.basis[:_MAX_POINTS]:
-        point = point_of(basis)
+        point = choices.settle(fleet, [point_of(basis)])[0]
         show = units.format_rate if basis.metric == "ops_per_s" else units.format_duration
         what, planned = str(request_for(point, None)), show(basis.value)
         outcomes = [run_transfer(fleet, point) for _ in range(_REPETITIONS)]
         if bad := next((each for each in outcomes if each.status != "ok"), None):
-            yield Line(False, what, planned, f"{bad.status}: {bad.reason}")
+            yield Line(None, what, planned, f"{bad.status}: {bad.reason}")
             continue
         found = median(each.metrics.get(basis.metric) or 0 for each in outcomes)
         fits = abs(found / basis.value - 1) <= max(TOLERANCE, basis.spread or 0)

@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from offpath.errors import InputError, suggest
 from offpath.results import Results, Row
-from offpath.words import STAND_INS
+from offpath.words import STAND_INS, TRANSPORTS
 from offpath_bench import choices
 from offpath_bench.fleet import Fleet
 from offpath_bench.mix import Mix
 from offpath_bench.request import AUTO, Parameters, Request, request_for
 from offpath_bench.suite import MAX_MIX_POINTS
+from offpath_bench.testbed import Testbed
 from offpath_bench.workloads.allotment import Stream, allot
 from offpath_paths.planning import doubts, solver
 from offpath_paths.planning.problem import Problem, formulate
@@ -34,7 +36,16 @@ _SPLITS = (0.25, 0.5, 0.75)
 _DURATION_NS = 100_000_000
 #: A transport that is this much slower than another, and no quicker, is not worth mixing.
 _HOPELESS = 4
-_MATCHED = ("path", "transport", "op", "mode", "size_bytes", "reply_bytes", "load_share")
+_MATCHED = (
+    "path",
+    "transport",
+    "op",
+    "mode",
+    "size_bytes",
+    "reply_bytes",
+    "segment_bytes",
+    "load_share",
+)
 _TUNING = ("threads", "batch")
 
 
@@ -69,6 +80,8 @@ def _of_step(step: Step, resource: Resource, is_loaded: bool) -> Iterator[Parame
                     peak | {"size_bytes": piece, "threads": 1},
                     point | {"size_bytes": piece, "mode": "latency"},
                 )
+        if step.op != "send" and size > _PIECES[-1] and size % _PIECES[-1] == 0:
+            yield peak | {"threads": 1, "segment_bytes": _PIECES[-1]}
         for share in _LOADS if is_loaded else ():
             yield peak | {"mode": "load", "load_share": share, "batch": 1}
 
@@ -80,6 +93,17 @@ def _is_measured(point: Parameters, rows: Sequence[Row]) -> bool:
         and all(row.get(column) in (None, point.get(column)) for column in _TUNING)
         for row in rows
     )
+
+
+def require_measurable(testbed: Testbed, workload: Workload, measured: Sequence[Row]) -> None:
+    for name in filter(None, (step.transport for step in workload.steps)):
+        if name not in TRANSPORTS:
+            raise InputError(f'the transport "{name}" is unknown. {suggest(name, TRANSPORTS)}')
+    if testbed.card and any(row["source"] in ("measured", "imported") for row in measured):
+        raise InputError(
+            "the results have real figures, and a plan does not fill their gaps from a model. "
+            "Name the testbed that they came from, or start a new run."
+        )
 
 
 def missing_alone(fleet: Fleet, workload: Workload, measured: Sequence[Row]) -> list[Request]:

@@ -186,4 +186,8 @@ class Validator:
             found.measured_per_s, found.measured_ns = self._at_load(loads, planned, name)
         else:
             found.measured_per_s = self._peak(loads, found.predicted_per_s or planned, name)
+        heaviest = max(loads, key=lambda each: each.per_request / each.peak_per_s)
+        card = self._fleet.testbed.card
+        seconds = self._duration_ns / 1e9 / (card.slowdown if card else 1)
+        found.ops = max(round(found.measured_per_s * heaviest.per_request * seconds), 1)
         return found

@@ -42,7 +42,7 @@ struct Transfer {
 
 struct TransferResult {
   std::uint64_t tag = 0;
-  /// `invalid` if it is empty or outside a region; else that of its first piece to fail.
+  /// `Status::invalid` if it is empty or outside a region; else that of its first piece to fail.
   Status status = Status::ok;
 };
 

@@ -79,7 +79,7 @@ def _unmeasured_mix(problem: Problem, shares: Shares, command: str) -> Iterator[
 def _approximations(problem: Problem, shares: Shares) -> Iterator[str]:
     for leg in _legs(shares):
         if any(each.is_approximate for each in leg.estimates):
-            yield f"{describe(leg.step)} was not measured with a reply of its size."
+            yield f"{describe(leg.step)} was measured only with another reply."
     used = set(_resources(shares))
     if never_all_at_once(problem, shares):
         yield f"The plan's {len(used)} resources never all ran at once, so they may do worse."
@@ -108,7 +108,7 @@ def warnings(problem: Problem, shares: Shares, gap: float, command: str) -> Iter
     for text in dict.fromkeys(_approximations(problem, shares)):
         yield PlanWarning(kind="approximate", text=text, command=command)
     unlimited = {leg.step.worker for leg in _legs(shares) if leg.step.cpu_ns} - problem.cores.keys()
-    for role in sorted(unlimited - {"client"}):
+    for role in sorted(unlimited):
         text = f"The {role}'s cores are taken to suffice."
         text += f" Set {role}_cores under [limits]." * (role in ("host", "soc"))
         yield PlanWarning(kind="approximate", text=text)

@@ -15,6 +15,7 @@ from offpath_paths.planning.problem import MEASURED_LOAD, UNMEASURED, Problem
 from offpath_paths.planning.sensitivity import gain_in_words, sensitivities
 
 _FULL = 1.002
+_WITHIN_NOISE = 1.03
 _MAX_BOTTLENECKS = 4
 _MAX_REASONS = 8
 
@@ -101,11 +102,12 @@ def _against(model: Model, predicted: Predicted, other: Baseline, what: str) -> 
         figure = units.format_duration(other.latency_ns)
     else:
         return f"{what} ({other.name}) carries only {units.format_rate(other.ops_per_s or 0)}."
-    return f"{what} ({other.name}) gives {figure}; the plan, {gain_in_words(model, ratio)}."
+    noise = ", which is within the noise of measuring" * (ratio < _WITHIN_NOISE)
+    return f"{what} ({other.name}) gives {figure}; the plan, {gain_in_words(model, ratio)}{noise}."
 
 
 def _summary(
-    model: Model, shares: Shares, predicted: Predicted, others: list[Baseline]
+    model: Model, shares: Shares, predicted: Predicted, others: list[Baseline], has_gaps: bool
 ) -> Iterator[str]:
     rate, latency = units.format_rate(predicted.ops_per_s or 0), predicted.latency_ns
     if model.workload.objective == "latency":
@@ -126,7 +128,9 @@ def _summary(
             else "It cannot be served without offload."
         )
     elif any(variant.alternative.is_offload for variant in model.variants):
-        yield "No offload wins: do not use the SoC for this workload."
+        yield "No offload is best " + (
+            "on what has been measured so far." if has_gaps else "here: leave the SoC out."
+        )
 
 
 def explain(
@@ -135,11 +139,14 @@ def explain(
     model, rate = problem.model, predicted.ops_per_s or 0
     full, others = _bottlenecks(model, shares, rate), list(baselines(model, shares))
     keys = list(dict.fromkeys(key for each in full.values() for key in each))
+    warnings = list(doubts.warnings(problem, shares, gap, command))
     return Explanation(
-        summary=list(_summary(model, shares, predicted, others)),
+        summary=list(
+            _summary(model, shares, predicted, others, any(each.command for each in warnings))
+        ),
         uses=_uses(problem, shares, rate),
         bottlenecks=list(full),
         baselines=others,
         sensitivities=list(sensitivities(model, shares, keys)),
-        warnings=list(doubts.warnings(problem, shares, gap, command)),
+        warnings=warnings,
     )

@@ -70,8 +70,9 @@ def _entry(model: Model, contender: Variant, shares: Shares) -> str:
     subject = f'"{contender.alternative.name}" of "{contender.request.name}"'
     if not wins(_SPEED_UPS[-1]):
         return f"{subject} would not be used even if it were {_SPEED_UPS[-1]} times as fast."
-    factor = _SPEED_UPS[bisect_left(_SPEED_UPS[:-1], True, key=wins)]
-    return f"{subject} would be used if it were {factor:g} times as fast."
+    place = bisect_left(_SPEED_UPS[:-1], True, key=wins)
+    low, high = (1, *_SPEED_UPS)[place : place + 2]
+    return f"{subject} would come into use between {low:g} and {high:g} times its speed."
 
 
 def sensitivities(model: Model, shares: Shares, full: Sequence[Key]) -> Iterator[str]:

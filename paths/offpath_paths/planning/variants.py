@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, product
 
-from offpath import units
+from offpath import units, words
+from offpath.errors import suggest
 from offpath_paths.planning.profile import Estimate, Profile, Resource
 from offpath_paths.planning.workload import Alternative, RequestClass, Step, Workload
 
@@ -102,7 +103,8 @@ def describe(step: Step) -> str:
     sizes = " and ".join(
         units.format_size(size) for size, _ in step.sizes[:: max(len(step.sizes) - 1, 1)]
     )
-    return " ".join(filter(None, (step.path, step.transport, step.op, sizes)))
+    reply = step.reply_bytes and f"with a reply of {units.format_size(step.reply_bytes)}"
+    return " ".join(filter(None, (step.path, step.transport, step.op, sizes, reply or "")))
 
 
 def legs_of(step: Step, profile: Profile) -> list[Leg]:
@@ -124,6 +126,9 @@ def _gap(step: Step, profile: Profile) -> str:
     )
     if measured := next(filter(None, ranges), None):
         return f"{describe(step)} is too far from what was measured, {measured}"
+    if step.transport and step.transport not in words.TRANSPORTS:
+        hint = suggest(step.transport, words.TRANSPORTS).rstrip(".")
+        return f'the transport "{step.transport}" is unknown. {hint}'
     return f"{describe(step)} has no measured peak"
 
 
@@ -137,7 +142,9 @@ def _breach(variant: Variant, workload: Workload) -> str | None:
         return f"it needs {units.format_size(memory)}, and soc_memory is {most}"
     if (least := variant.p99_ns or variant.latency_ns or 0) > limits.p99_ns:
         most = units.format_duration(limits.p99_ns)
-        return f"it takes {units.format_duration(least)} without load, and p99 is limited to {most}"
+        return (
+            f"its p99 without load is {units.format_duration(least)}, and p99 is limited to {most}"
+        )
     return None
 
 

@@ -206,7 +206,7 @@ def parse_workload(table: Table, origin: str = "") -> Workload:
 def read_workload(given: str | PathLike[str] | dict[str, Any]) -> Workload:
     """From a file, or from its contents."""
     if isinstance(given, dict):
-        return parse_workload(Table(given, "the workload"), "workload.toml")
+        return parse_workload(Table(given, "the workload"), "YOUR-WORKLOAD.toml")
     try:
         return parse_workload(read_table(Path(given)), fspath(given))
     except OSError as error:

@@ -47,6 +47,7 @@ void Health::close(std::uint64_t routed, double elapsed_ns) noexcept {
 /// While no other answers either, it may be the caller that has stopped reporting.
 void Health::judge_silence(bool any_answered, std::int64_t now_ns) noexcept {
   unanswered_ += last_.offered;
+  if (is_left() && last_.offered > 0) good_intervals_ = 0;
   if (is_left() || unanswered_ < kFailuresToLeave) return;
   silent_intervals_ = std::min(silent_intervals_ + 1, kSilentIntervalsToLeave);
   is_silent_alone_ = is_silent() && (is_silent_alone_ || any_answered);

@@ -18,6 +18,8 @@ constexpr double kLoadSmoothing = 0.25;
 constexpr double kSuspect = 3;
 /// After this many intervals, one that was open to no request is no measure for the others.
 constexpr int kLongClosed = 16;
+/// At least, however far apart they come.
+constexpr std::uint64_t kRequestsPerProbe = 16;
 constexpr std::uint32_t kGoldenSection = 0x9e3779b9;
 
 }  // namespace
@@ -144,10 +146,12 @@ int Steering::probe(std::uint64_t open, std::int64_t now_ns) noexcept {
     Lane& lane = lanes_[each];
     const bool is_idle = lane.share.get() * kTurns < 1;
     const bool in_question = is_idle && (lane.health.trust() < 1 || any_suspect);
-    const bool is_time = now_ns >= lane.probe_at_ns || lane.health.is_recovering();
+    const bool is_time = (now_ns >= lane.probe_at_ns && routed_before_ >= lane.probe_at_routed) ||
+                         lane.health.is_recovering();
     if (!in_question || !is_time || (open >> each & 1U) == 0) continue;
     lane.probe_at_ns = due_ns_ + std::min(timing_.probe_interval_ns - timing_.interval_ns,
                                           INT64_MAX - std::max<std::int64_t>(due_ns_, 0));
+    lane.probe_at_routed = routed_before_ + kRequestsPerProbe;
     lane.health.note_probe();
     return each;
   }

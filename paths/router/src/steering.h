@@ -55,6 +55,7 @@ class Steering {
     Health health;
     Shown<double> share;
     std::int64_t probe_at_ns = INT64_MIN;
+    std::uint64_t probe_at_routed = 0;
     int closed_for = 0;
   };
 

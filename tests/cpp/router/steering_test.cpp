@@ -170,6 +170,15 @@ TEST(Router, OneThatWasAlwaysSlowerThanPlannedReturnsAfterAnOutage) {
   expect_within(world.range(1e6), 0.48, 0.52);
 }
 
+TEST(Router, ProbesStayFewWhenRequestsAreRare) {
+  Router router = router_for(plan_text(1));
+  for (Nanos i = 0; i < 1000; ++i) {
+    const offpath_choice choice = router.route(0, i * kSecond);
+    router.report(choice, true, i * kSecond + (i == 100 ? 500'000 : 5000));
+  }
+  EXPECT_GT(router.counters(0, kSoc).routed, 990);
+}
+
 TEST(Router, ServingThePlannedRateDoesNotExcuseAnyDelay) {
   World world(plan_text(0.5, 1e6));
   world.servers[kSoc].delay = kMillisecond;

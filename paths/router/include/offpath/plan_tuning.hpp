@@ -1,6 +1,7 @@
 /// Fills the options of `offpath/tuned.h` from a plan. It needs both libraries, and C++20.
 #pragma once
 
+#include <offpath/error.h>
 #include <offpath/tuned.h>
 
 #include "offpath/router.hpp"
@@ -8,6 +9,7 @@
 namespace offpath {
 
 /// The plan's rules for reads and writes on that path. A rate budget is cut to `traffic_share`.
+/// Throws `Error` if there are none.
 inline std::vector<TransferRule> rules_for(const Plan& plan, const std::string& path,
                                            offpath_objective objective = OFFPATH_THROUGHPUT,
                                            double traffic_share = 1) {
@@ -26,6 +28,7 @@ inline std::vector<TransferRule> rules_for(const Plan& plan, const std::string& 
       size = its->size_bytes + 1;
     }
   }
+  if (rules.empty()) throw Error("the plan has no advice on reads or writes for \"" + path + '"');
   return rules;
 }
 
