@@ -8,6 +8,9 @@ import pytest
 from scipy.spatial import ConvexHull
 
 from offpath.errors import InputError
+from offpath_paths.plan import make_plan
+from offpath_paths.planning.workload import read_workload
+from synthetic import write_results
 from workloads import (
     HOST,
     INSIDE,
@@ -137,6 +140,14 @@ def test_cores_limit_steps_that_have_work(plan):
     expect(made, 3, host=1 / 3, soc=2 / 3)
     assert "20% more soc cores would give +13% in throughput." in made.explanation.sensitivities
     expect(plan(points, ways, limits={"host_cores": 0, "soc_cores": 8}), 2, soc=1)
+
+
+def test_more_cores_than_the_machine_has_are_doubted(tmp_path):
+    results = write_results(tmp_path / "r", ALONE, nodes={"soc": {"role": "soc", "cpus": [0, 1]}})
+    wanted = workload(request(a=[step(SOC, cpu="1us")]))
+    expect(make_plan(results, read_workload(wanted)), 2, a=1)
+    made = make_plan(results, read_workload(wanted | {"limits": {"soc_cores": 4}}))
+    assert "measured has 2" in warning(made, "doubtful").text
 
 
 def test_the_socs_memory_goes_to_the_class_that_gains_most(plan):

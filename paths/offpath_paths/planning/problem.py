@@ -29,6 +29,8 @@ class Problem:
     #: The step that weighs most on each resource, and so picks its mixes and its load curve.
     heaviest: dict[Resource, Leg]
     splits: dict[Group, Splits]
+    #: By role: the measured machine's cores, where the workload allows itself more.
+    fewer_cores: dict[str, float]
 
     @property
     def if_independent(self) -> Model:
@@ -116,4 +118,5 @@ def formulate(results: Results, profile: Profile, together: Sharing, workload: W
     budgets += _load_budgets(workload, variants, queueing)
     hulls = list(sharing.hulls_of(splits))
     model = Model(workload, variants, budgets, list(regions.values()), hulls, queueing)
-    return Problem(model, excluded, cores, heaviest, splits)
+    fewer = {r: own for r, n in cores.items() if (own := cores_of(results.run, r)) and own < n}
+    return Problem(model, excluded, cores, heaviest, splits, fewer)
