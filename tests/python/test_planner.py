@@ -143,8 +143,8 @@ def test_cores_limit_steps_that_have_work(plan):
 
 
 def test_more_cores_than_the_machine_has_are_doubted(tmp_path):
-    results = write_results(tmp_path / "r", ALONE, nodes={"soc": {"role": "soc", "cpus": [0, 1]}})
-    wanted = workload(request(a=[step(SOC, cpu="1us")]))
+    results = write_results(tmp_path / "r", TENS, nodes={"soc": {"role": "soc", "cpus": [0, 1]}})
+    wanted = workload(request(a=[step(INSIDE, cpu="1us")]))
     expect(make_plan(results, read_workload(wanted)), 2, a=1)
     made = make_plan(results, read_workload(wanted | {"limits": {"soc_cores": 4}}))
     assert "measured has 2" in warning(made, "doubtful").text

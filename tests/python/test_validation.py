@@ -51,7 +51,7 @@ def measured(folder, content, wanted):
 
 
 def validated(folder, *flags):
-    done = offpath("validate", "run", "--duration=30ms", "--format=json", *flags, cwd=folder)
+    done = offpath("validate", "run", "--duration=60ms", "--format=json", *flags, cwd=folder)
     return Validation.model_validate_json(done.stdout)
 
 

@@ -33,7 +33,8 @@ _BATCHED_UP_TO = 16 * 2**10
 _PIECES = (2**20, 4 * 2**20)
 _LOADS = (0.1, 0.3, 0.5, 0.7, 0.8, 0.9)
 _SPLITS = (0.25, 0.5, 0.75)
-_DURATION_NS = 100_000_000
+_DURATION_NS, _LONGEST_NS = 100_000_000, 2_000_000_000
+_OPS_IN_MIX = 24
 #: A transport that is this much slower than another, and no quicker, is not worth mixing.
 _HOPELESS = 4
 _MATCHED = (
@@ -199,8 +200,18 @@ def missing_mixes(fleet: Fleet, workload: Workload, results: Results) -> list[Mi
     mixes = []
     for group in (each for each in dict.fromkeys(groups) if not _is_traced(each, problem)):
         held = [{}, *({r: share} for r in group for share in _SPLITS if len(group) == 2)]
+        # Long enough for the slowest stream to finish many ops.
+        slowdown = fleet.testbed.card.slowdown if fleet.testbed.card else 1
+        op_ns = max(1e9 / problem.heaviest[each].heaviest[2].peak.per_s for each in group)
+        duration = {
+            "duration_ns": min(
+                max(_DURATION_NS, int(round(_OPS_IN_MIX * op_ns * slowdown, -8))), _LONGEST_NS
+            )
+        }
         for shares in held:
             streams = [_stream(problem.heaviest[each], shares.get(each)) for each in group]
             points = allot(fleet, streams, {})
-            mixes.append(Mix("workload", tuple(request_for(each, None) for each in points)))
+            mixes.append(
+                Mix("workload", tuple(request_for(each | duration, None) for each in points))
+            )
     return mixes

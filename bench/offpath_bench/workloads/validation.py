@@ -22,6 +22,8 @@ from offpath_paths.validation_format import Trial
 
 MAX_GRID = 300
 _KEPT_UP = 0.97
+#: An offer that is missed by less is made again, since it will bound the search.
+_MAYBE_UNLUCKY = 0.7
 _RESOLUTION = 1.03
 _RISE = 1.15
 _MAX_TRIES = 10
@@ -147,6 +149,8 @@ class Validator:
         kept_up = 0.0
         for _ in range(_MAX_TRIES):
             through = self._offer(loads, offer, label)[0]
+            if _MAYBE_UNLUCKY * offer < through < _KEPT_UP * offer:
+                through = max(through, self._offer(loads, offer, label)[0])
             best, best_offer = max((best, best_offer), (through, offer))
             if through >= _KEPT_UP * offer:
                 kept_up = offer

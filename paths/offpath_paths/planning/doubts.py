@@ -113,7 +113,7 @@ def warnings(problem: Problem, shares: Shares, gap: float, command: str) -> Iter
         text += f" Set {role}_cores under [limits]." * (role in ("host", "soc"))
         yield PlanWarning(kind="approximate", text=text)
     for role, cores in problem.fewer_cores.items():
-        text = f"{role}_cores is {problem.cores[role]:g}, but the {role} that was measured has {cores:g}."
+        text = f"{role}_cores is {problem.cores[role]:g}, but the one measured has {cores:g}."
         yield PlanWarning(kind="doubtful", text=text)
     if 1 + gap >= _AT_STAKE:
         text = f"The search was cut short. Other shares may be up to {gap:.1%} better."
