@@ -1,6 +1,7 @@
 """Testbed and suite files, and flags."""
 
 import random
+from importlib.resources import files
 
 import pytest
 
@@ -93,9 +94,7 @@ def test_a_mangled_config_loads_or_is_refused(tmp_path, folder, load):
     refused = 0
     for name in config_file.builtin_names(folder):
         assert load(name).name == name
-        original = (
-            config_file.files("offpath_bench") / f"configs/{folder}/{name}.toml"
-        ).read_text()
+        original = (files("offpath_bench") / f"configs/{folder}/{name}.toml").read_text()
         for _ in range(150):
             lines = original.splitlines()
             at = chance.randrange(len(lines))

@@ -87,7 +87,8 @@ def test_results_are_in_card_time_and_say_that_no_card_took_part(study):
         ("emulated", "model", "false")
     }
     small = [r for r in rows if (r["transport"], r["size_bytes"]) == ("emu-dma", "64")]
-    assert max(float(row["ops_per_s"]) for row in small) == pytest.approx(1e9 / 95, rel=0.02)
+    # These windows hold only four queues' worth of ops, so their edges move the rate.
+    assert max(float(row["ops_per_s"]) for row in small) == pytest.approx(1e9 / 95, rel=0.1)
     printed = offpath("findings", study[0]).stdout
     assert "No SmartNIC took part" in printed and "% of 200Gb/s" in printed
 
