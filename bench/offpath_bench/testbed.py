@@ -56,6 +56,11 @@ class Testbed:
     card: CardModel | None = None
 
     @property
+    def slowdown(self) -> float:
+        """How many times slower than real time its figures' clock runs."""
+        return self.card.slowdown if self.card else 1
+
+    @property
     def roles(self) -> list[str]:
         return list(dict.fromkeys(node.role for node in self.nodes.values()))
 

@@ -109,7 +109,6 @@ def require_measurable(testbed: Testbed, workload: Workload, measured: Sequence[
 
 def missing_alone(fleet: Fleet, workload: Workload, measured: Sequence[Row]) -> list[Request]:
     profile = Profile(measured)
-    is_loaded = workload.objective == "latency" or workload.limits.p99_ns < math.inf
     wanted = {}
     for step in workload.steps:
         for transport in _transports(fleet, step):
@@ -117,7 +116,7 @@ def missing_alone(fleet: Fleet, workload: Workload, measured: Sequence[Row]) -> 
             rows = profile.alone.get(resource, [])
             # A mix is judged against its points alone on the same machines.
             own = [row for row in rows if row.get("testbed") == fleet.testbed.name]
-            for point in _of_step(step, resource, is_loaded):
+            for point in _of_step(step, resource, workload.needs_latency):
                 request = request_for(choices.settle(fleet, [point])[0], None)
                 if not _is_measured(request.parameters, own):
                     wanted[request.effect] = request
@@ -201,7 +200,7 @@ def missing_mixes(fleet: Fleet, workload: Workload, results: Results) -> list[Mi
     for group in (each for each in dict.fromkeys(groups) if not _is_traced(each, problem)):
         held = [{}, *({r: share} for r in group for share in _SPLITS if len(group) == 2)]
         # Long enough for the slowest stream to finish many ops.
-        slowdown = fleet.testbed.card.slowdown if fleet.testbed.card else 1
+        slowdown = fleet.testbed.slowdown
         op_ns = max(1e9 / problem.heaviest[each].heaviest[2].peak.per_s for each in group)
         duration = {
             "duration_ns": min(

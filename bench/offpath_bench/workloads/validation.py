@@ -191,7 +191,6 @@ class Validator:
         else:
             found.measured_per_s = self._peak(loads, found.predicted_per_s or planned, name)
         heaviest = max(loads, key=lambda each: each.per_request / each.peak_per_s)
-        card = self._fleet.testbed.card
-        seconds = self._duration_ns / 1e9 / (card.slowdown if card else 1)
+        seconds = self._duration_ns / 1e9 / self._fleet.testbed.slowdown
         found.ops = max(round(found.measured_per_s * heaviest.per_request * seconds), 1)
         return found

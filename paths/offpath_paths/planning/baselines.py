@@ -26,7 +26,7 @@ def _baseline(
         named[request][alternative] = round(share, 6)
         if variant not in planned:
             steps[request][alternative] = [step_plan(model, leg) for leg in variant.legs]
-    load = model.workload.load_per_s if model.workload.objective == "latency" else None
+    load = model.workload.held_load
     return Baseline(
         kind=kind,
         name=name,

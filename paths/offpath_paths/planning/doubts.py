@@ -98,7 +98,7 @@ def warnings(problem: Problem, shares: Shares, gap: float, command: str) -> Iter
             yield PlanWarning(kind="unmeasured-step", text=text, command=command)
     yield from _unmeasured_mix(problem, shares, command)
     unloaded = [str(each) for each in _resources(shares) if each not in model.queueing]
-    if unloaded and (workload.objective == "latency" or workload.limits.p99_ns < math.inf):
+    if unloaded and workload.needs_latency:
         names = listed(unloaded, _MAX_LISTED)
         text = f"Queueing is not counted on {names}: no latency under load was measured."
         yield PlanWarning(kind="unmeasured-load", text=text, command=command)

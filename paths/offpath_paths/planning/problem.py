@@ -110,7 +110,7 @@ def formulate(results: Results, profile: Profile, together: Sharing, workload: W
     budgets = [Budget((key,), 1, name_of(key)) for key in keys]
     budgets += _shared_budgets(list(heaviest), regions)
     queueing = {}
-    if workload.objective == "latency" or workload.limits.p99_ns < math.inf:
+    if workload.needs_latency:
         curves = {
             r: profile.queueing(r, sizes[r], leg.step.reply_bytes) for r, leg in heaviest.items()
         }

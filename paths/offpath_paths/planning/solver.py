@@ -48,10 +48,6 @@ def _search(
     return Search(form, objective, _rivals(model, is_single)).run(effort, model.costs(near or {}))
 
 
-def _load(model: Model) -> float | None:
-    return model.workload.load_per_s if model.workload.objective == "latency" else None
-
-
 def fastest(model: Model, is_single: bool = False) -> Shares | None:
     """The shares with the highest rate. With `is_single`, each class has one alternative."""
     found = _search(model, None, _FAIR, is_single, None)
@@ -60,15 +56,15 @@ def fastest(model: Model, is_single: bool = False) -> Shares | None:
 
 def best(model: Model, is_single: bool = False, near: Shares | None = None) -> Shares | None:
     """By the workload's objective, or None if that cannot be met. `near` is a like model's."""
-    found = _search(model, _load(model), _BRIEF if near else _FAIR, is_single, near)
+    found = _search(model, model.workload.held_load, _BRIEF if near else _FAIR, is_single, near)
     return found.best.shares if found else None
 
 
 def planned(model: Model) -> tuple[Shares, float] | None:
     """The best, and how much better the optimum may be. Of equal rates, the lowest latency."""
-    if (found := _search(model, _load(model), _THOROUGH, False, None)) is None:
+    if (found := _search(model, model.workload.held_load, _THOROUGH, False, None)) is None:
         return None
-    if _load(model):
+    if model.workload.held_load:
         return found.best.shares, found.gap
     form = Formulation(model, None)
     form.hold_total(-found.best.value * (1 - _TIE))

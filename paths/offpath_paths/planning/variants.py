@@ -167,9 +167,10 @@ def variants_of(
     workload: Workload, profile: Profile, cores: Mapping[str, float]
 ) -> tuple[list[Variant], dict[tuple[str, str], Exclusion]]:
     """And why each alternative that has none does not. `cores` are by role."""
-    needs_latency = workload.objective == "latency" or workload.limits.p99_ns < math.inf
     choices = {
-        step: [leg for leg in legs_of(step, profile) if leg.latency_ns or not needs_latency]
+        step: [
+            leg for leg in legs_of(step, profile) if leg.latency_ns or not workload.needs_latency
+        ]
         for step in workload.steps
     }
     found: list[Variant] = []

@@ -93,6 +93,15 @@ class Workload:
     content: dict[str, Any]
 
     @property
+    def needs_latency(self) -> bool:
+        return self.objective == "latency" or self.limits.p99_ns < math.inf
+
+    @property
+    def held_load(self) -> float | None:
+        """The rate that the plan is for; None if that is the highest there is."""
+        return self.load_per_s if self.objective == "latency" else None
+
+    @property
     def steps(self) -> list[Step]:
         alternatives = (each for request in self.classes for each in request.alternatives)
         return list(dict.fromkeys(step for each in alternatives for step in each.steps))
