@@ -68,7 +68,10 @@ def test_frames_cross_a_veth_pair_and_losses_are_counted(memif, tmp_path):
     }
     testbed = bed(tmp_path, '[impair]\nloss = "20%"', **nodes)
     suite = 'transport="dpdk-eth"\nop="send"\nmode="throughput"\nsize=64\nduration="50ms"\nrepeat=1'
-    wire = "ip link add va type veth peer name vb; for i in lo va vb; do ip link set $i up; done"
+    # The driver takes (process id XOR link index) as its fanout group, and a group cannot span two
+    # links. With neighbouring indexes, two agents started together often pick the same one.
+    pair = "ip link add va index 2 type veth peer name vb index 21847"
+    wire = f"{pair}; for i in lo va vb; do ip link set $i up; done"
     run = [OFFPATH, "run", written(tmp_path / "s.toml", suite), "--testbed", testbed, "--no-report"]
     inside = f'PATH="$PATH:/usr/sbin:/sbin"; {wire}; exec "$@"'
     subprocess.run(
