@@ -10,9 +10,12 @@ struct GatewayOptions {
   std::string address = "127.0.0.1";
   /// 0 means any that is free.
   std::uint16_t port = 6379;
-  /// What AUTH must give. If it is empty, nobody needs to.
+  /// What AUTH must give. If it is empty nobody needs to, and `address` must be a loopback one.
   std::string password{};
+  /// Fewer if the limit on open files asks for it.
   std::size_t max_connections = 10'000;
+  /// Of all connections together. Beyond it, the one that holds most is closed.
+  std::size_t max_buffer_bytes = std::size_t{1} << 30U;
 };
 
 class Gateway {
