@@ -5,7 +5,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 OFFPATH := $(BIN)/offpath
 PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -C wheel.cmake=false -e
-CPP_FILES = $(shell find lib paths bench tests examples -name '*.[ch]' -o -name '*.[ch]pp')
+CPP_FILES = $(shell find apps lib paths bench tests examples -name '*.[ch]' -o -name '*.[ch]pp')
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/point.h"
+#include "control/fields.h"
 #include "system/failure.h"
 #include "transport/emu/card.h"
 
@@ -31,7 +32,7 @@ emu::Anomaly parse_anomaly(const json& fields) {
   if (fields.contains("transport")) {
     made.engine = fields["transport"] == "emu-dma" ? emu::Engine::dma : emu::Engine::rdma;
   }
-  if (fields.contains("op")) made.op = parse_word<OpCode>(fields["op"], kOpNames);
+  if (fields.contains("op")) made.op = control::parse_word<OpCode>(fields["op"], kOpNames);
   if (fields.contains("beside")) {
     const auto ends = fields["beside"].get<std::array<std::string, 2>>();
     made.beside = {emu::place_named(ends[0]), emu::place_named(ends[1])};

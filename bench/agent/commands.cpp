@@ -5,11 +5,15 @@
 #include "agent/card_keeping.h"
 #include "agent/counters.h"
 #include "agent/inquiries.h"
+#include "control/fields.h"
 #include "system/sockets.h"
 
 namespace offpath::agent {
 namespace {
 
+using control::describe;
+using control::parse_endpoint;
+using control::parse_word;
 using nlohmann::json;
 
 Point parse_point(const json& fields) {
@@ -37,18 +41,6 @@ Point parse_point(const json& fields) {
     fail("the point's parameters do not fit together");
   }
   return point;
-}
-
-EndpointOptions parse_endpoint(const json& fields) {
-  EndpointOptions endpoint;
-  endpoint.inline_bytes = fields.value("inline_bytes", endpoint.inline_bytes);
-  endpoint.address = fields.value("address", "");
-  endpoint.device = fields.value("device", "");
-  if (fields.contains("port")) endpoint.port = fields["port"].get<int>();
-  if (fields.contains("gid_index")) endpoint.gid_index = fields["gid_index"].get<int>();
-  endpoint.traffic_class = fields.value("traffic_class", endpoint.traffic_class);
-  endpoint.service_level = fields.value("service_level", endpoint.service_level);
-  return endpoint;
 }
 
 LinkOptions parse_link(const json& fields) {
@@ -82,28 +74,6 @@ json describe(const Capabilities& can) {
           {"max_op_bytes", can.max_op_bytes},
           {"inline_bytes", can.inline_bytes},
           {"device", can.device}};
-}
-
-json describe(const std::vector<Measurement>& measurements) {
-  json result{{"threads", json::array()}};
-  Histogram latencies;
-  for (const Measurement& each : measurements) {
-    latencies.merge(each.latencies);
-    result["threads"].push_back({{"ops", each.ops},
-                                 {"window_ns", each.window},
-                                 {"cpu_ns", each.cpu},
-                                 {"unserved", each.unserved},
-                                 {"issued", each.issued},
-                                 {"unanswered", each.unanswered}});
-  }
-  if (latencies.count() == 0) return result;
-  json& summary = result["latencies"] = {
-      {"mean_ns", latencies.mean()}, {"min_ns", latencies.min()}, {"max_ns", latencies.max()}};
-  for (const Histogram::Bucket& bucket : latencies.buckets()) {
-    summary["ns"].push_back(bucket.middle);
-    summary["counts"].push_back(bucket.count);
-  }
-  return result;
 }
 
 json describe(const std::vector<Service>& services) {

@@ -7,9 +7,6 @@
 
 namespace offpath::agent {
 
-/// Raised whenever a message changes; the harness refuses any other value.
-inline constexpr int kProtocol = 3;
-
 /// Carries out the harness's requests, which docs/extending.md lists.
 class Commands {
  public:

@@ -1,7 +1,7 @@
 #include "agent/initiator.h"
 
-#include "agent/loops.h"
 #include "agent/requests.h"
+#include "load/loops.h"
 #include "transport/op_rules.h"
 
 namespace offpath::agent {
@@ -39,18 +39,7 @@ Measurement Initiator::run_requests(Team::Member& member) {
                  .operand = point_.op == OpCode::faa ? 1 : pattern_.word(0),
                  .expected = pattern_.word(0)};
   Requests<Answered> requests(lane_, point_, model, layout_, remote_);
-  Measurement result;
-  switch (point_.mode) {
-    case Mode::latency:
-      measure_latency(requests, point_, member, result);
-      break;
-    case Mode::throughput:
-      measure_throughput(requests, point_, member, result);
-      break;
-    case Mode::load:
-      measure_load(requests, point_, member, result);
-      break;
-  }
+  Measurement result = measure(requests, point_.schedule(), member);
   requests.conclude();
   result.issued = requests.issued();
   result.unanswered = requests.lost();

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "agent/lane.h"
-#include "agent/window.h"
+#include "load/measurement.h"
+#include "load/team.h"
 
 namespace offpath::agent {
 

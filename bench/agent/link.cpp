@@ -1,43 +1,11 @@
 #include "agent/link.h"
 
-#include <sched.h>
-
-#include <cerrno>
 #include <utility>
+
+#include "system/threads.h"
 
 namespace offpath::agent {
 namespace {
-
-void pin_to(int cpu) {
-  cpu_set_t only{};
-  if (cpu >= 0 && cpu < CPU_SETSIZE) CPU_SET(cpu, &only);
-  if (sched_setaffinity(0, sizeof only, &only) != 0) {
-    fail("cannot pin a thread to CPU {}: {}", cpu, error_text(errno));
-  }
-}
-
-/// Runs `work(i)` for each `i` below `count` on a thread of its own, pinned if there are `cpus`.
-template <class Work>
-auto launch(std::size_t count, const std::vector<int>& cpus, Work work) {
-  std::vector<std::future<decltype(work(0))>> running;
-  for (std::size_t i = 0; i < count; ++i) {
-    const std::optional<int> cpu =
-        cpus.empty() ? std::nullopt : std::optional(cpus[i % cpus.size()]);
-    running.push_back(std::async(std::launch::async, [=] {
-      if (cpu) pin_to(*cpu);
-      return work(i);
-    }));
-  }
-  return running;
-}
-
-template <class Result>
-std::vector<Result> collect(std::vector<std::future<Result>> running) {
-  std::vector<Result> results;
-  results.reserve(running.size());
-  for (std::future<Result>& each : running) results.push_back(each.get());
-  return results;
-}
 
 /// Threads share a point but not its random choices.
 Point for_thread(Point point, std::size_t thread) {

@@ -4,23 +4,14 @@
 #include <array>
 #include <cstdint>
 
+#include "load/schedule.h"
 #include "offpath/transport.h"
 #include "system/clock.h"
 #include "system/failure.h"
 
 namespace offpath::agent {
 
-enum class Mode { latency, throughput, load };
-
-inline constexpr std::array<std::string_view, 3> kModeNames{"latency", "throughput", "load"};
 inline constexpr std::array<std::string_view, 5> kOpNames{"read", "write", "send", "cas", "faa"};
-
-template <class Enum>
-Enum parse_word(const std::string& word, std::span<const std::string_view> names) {
-  const auto found = std::ranges::find(names, word);
-  if (found == names.end()) fail("\"{}\" is not a word that this agent knows", word);
-  return static_cast<Enum>(found - names.begin());
-}
 
 /// One repetition of a point, as both ends are told it. Counts and rates are per thread.
 struct Point {
@@ -48,6 +39,10 @@ struct Point {
   std::uint64_t seed = 1;
 
   [[nodiscard]] bool answered() const noexcept { return reply_size > 0; }
+
+  [[nodiscard]] Schedule schedule() const noexcept {
+    return {mode, warmup, duration, batch, rate_per_s, op == OpCode::send ? 0 : work, seed};
+  }
 };
 
 /// The immediate of a send that wants an answer, which the answer repeats.

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "agent/lane.h"
-#include "agent/waiter.h"
+#include "load/waiter.h"
 
 namespace offpath::agent {
 

@@ -1,6 +1,6 @@
 #include "agent/target.h"
 
-#include "agent/waiter.h"
+#include "load/waiter.h"
 #include "transport/op_rules.h"
 
 namespace offpath::agent {

@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <list>
-#include <thread>
 #include <utility>
 
+#include "channel/joining.h"
 #include "system/sockets.h"
 #include "transport/blob.h"
 
@@ -20,7 +20,7 @@ namespace {
 constexpr std::size_t kMaxFrameBytes = 16U << 10U;
 /// Beyond this the oldest that has not given the secret is dropped.
 constexpr std::size_t kMaxStrangers = 64;
-constexpr std::chrono::milliseconds kRetryEvery{50};
+constexpr Nanos kRetryEvery = 50 * kMillisecond;
 
 struct FrameHeader {
   static constexpr Stamp kStamp{"rdv.1"};
@@ -181,35 +181,80 @@ std::optional<PeerId> Rendezvous::admit(std::chrono::nanoseconds patience) {
   return lobby_->admit(deadline_after(patience.count()));
 }
 
-PeerId join(Connector& connector, const RendezvousOptions& options) {
-  const std::span<const std::byte> secret = secret_of(options);
-  const Nanos deadline = deadline_after(options.timeout.count());
-  std::optional<PeerId> peer;
-  try {
-    FileDescriptor socket;
-    while (!(socket = connect_to(options.address, options.port, "", deadline))) {
-      if (errno != ECONNREFUSED) fail("{}", error_text(errno));
-      if (now() + 2 * Nanos{kRetryEvery.count()} * kMillisecond > deadline) {
-        fail("nothing listens there");
-      }
-      std::this_thread::sleep_for(kRetryEvery);
+class Joining::Call {
+ public:
+  Call(Connector& connector, const RendezvousOptions& options)
+      : connector_(connector),
+        options_(options),
+        deadline_(deadline_after(options.timeout.count())) {
+    secret_of(options);
+  }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() {
+    if (peer_) connector_.disconnect(*peer_);
+  }
+
+  std::optional<PeerId> advance() try {
+    if (!line_ && !dial()) return std::nullopt;
+    while (const std::optional<Blob> frame = line_->hear()) {
+      if (peer_) return std::exchange(peer_, std::nullopt);
+      const Handshake answer = connector_.accept(*frame);
+      peer_ = answer.peer;
+      line_->say(answer.blob);
     }
-    Line line(std::move(socket));
-    const auto hear = [&] {
-      for (pollfd readable = line.readable();;) {
-        if (std::optional<Blob> frame = line.hear()) return std::move(*frame);
-        if (!wait_for({&readable, 1}, deadline)) fail("the server does not answer");
-      }
-    };
-    line.say(secret);
-    const Handshake answer = connector.accept(hear());
-    peer = answer.peer;
-    line.say(answer.blob);
-    hear();
-    return answer.peer;
+    if (now() > deadline_) fail("the server does not answer");
+    return std::nullopt;
   } catch (const Error& error) {
-    if (peer) connector.disconnect(*peer);
-    fail("cannot join {} port {}: {}", options.address, options.port, error.what());
+    fail("cannot join {} port {}: {}", options_.address, options_.port, error.what());
+  }
+
+  void wait() const {
+    // With no socket, which `poll` skips, it sleeps until the next try.
+    pollfd awaited = line_ ? line_->readable() : pollfd{socket_.get(), POLLOUT, 0};
+    wait_for({&awaited, 1}, line_ || socket_ ? deadline_ : next_try_);
+  }
+
+ private:
+  bool dial() {
+    if (!socket_ && now() < next_try_) return false;
+    if (!socket_) socket_ = start_connecting(options_.address, options_.port, "");
+    const int error = socket_ ? connecting_error(socket_) : errno;
+    if (error == 0) {
+      line_.emplace(std::move(socket_)).say(secret_of(options_));
+    } else if (error == ECONNREFUSED) {
+      socket_ = {};
+      next_try_ = now() + kRetryEvery;
+      if (next_try_ + kRetryEvery > deadline_) fail("nothing listens there");
+    } else if (error != EINPROGRESS || now() > deadline_) {
+      fail("{}", error_text(error == EINPROGRESS ? ETIMEDOUT : error));
+    }
+    return error == 0;
+  }
+
+  Connector& connector_;
+  RendezvousOptions options_;
+  Nanos deadline_;
+  Nanos next_try_ = 0;
+  /// Until it is connected.
+  FileDescriptor socket_;
+  std::optional<Line> line_;
+  /// From the server's offer until it is ready.
+  std::optional<PeerId> peer_;
+};
+
+Joining::Joining(Connector& connector, const RendezvousOptions& options)
+    : call_(std::make_unique<Call>(connector, options)) {}
+
+Joining::~Joining() = default;
+
+std::optional<PeerId> Joining::advance() { return call_->advance(); }
+
+void Joining::wait() const { call_->wait(); }
+
+PeerId join(Connector& connector, const RendezvousOptions& options) {
+  for (Joining joining(connector, options);; joining.wait()) {
+    if (const std::optional<PeerId> peer = joining.advance()) return *peer;
   }
 }
 

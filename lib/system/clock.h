@@ -19,6 +19,9 @@ inline Nanos read_clock(clockid_t clock) noexcept {
 
 inline Nanos now() noexcept { return read_clock(CLOCK_MONOTONIC); }
 
+/// Goes on while the machine is suspended, as a lease's clock must.
+inline Nanos time_since_boot() noexcept { return read_clock(CLOCK_BOOTTIME); }
+
 /// Cheaper than `now`, and up to a scheduler tick behind it.
 inline Nanos coarse_now() noexcept { return read_clock(CLOCK_MONOTONIC_COARSE); }
 

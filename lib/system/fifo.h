@@ -31,6 +31,15 @@ class Fifo {
   void push(const T& item) noexcept { items_[tail_++ & mask_] = item; }
   T pop() noexcept { return items_[head_++ & mask_]; }
 
+  /// Goes through the items once, in order, and drops those that `wanted` refuses.
+  template <class Wanted>
+  void keep(Wanted wanted) noexcept {
+    for (std::size_t left = size(); left > 0; --left) {
+      const T item = pop();
+      if (wanted(item)) push(item);
+    }
+  }
+
   /// The first items, and the first free places, as far as they lie side by side. A loop over
   /// these keeps its place in a register, and then calls `mark_popped` or `mark_pushed` once.
   std::span<T> front_run() noexcept { return run(head_, size()); }

@@ -74,25 +74,38 @@ FileDescriptor accept_from(const FileDescriptor& listener) noexcept {
   return FileDescriptor(accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
 }
 
-FileDescriptor connect_to(const std::string& host, std::uint16_t port,
-                          const std::string& local_host, Nanos deadline) {
+FileDescriptor start_connecting(const std::string& host, std::uint16_t port,
+                                const std::string& local_host) {
   const AddressInfo where = parse(host, port);
   FileDescriptor socket = open_socket(*where);
   if (!local_host.empty()) {
     const AddressInfo local = parse(local_host, 0);
     if (local->ai_family == where->ai_family) bind_to(socket, *local, local_host);
   }
-  int error = connect(socket.get(), where->ai_addr, where->ai_addrlen) == 0 ? 0 : errno;
-  if (error == EINPROGRESS) {
-    pollfd writable{socket.get(), POLLOUT, 0};
-    socklen_t length = sizeof error;
-    error = ETIMEDOUT;
-    if (wait_for({&writable, 1}, deadline)) {
-      getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &length);
-    }
-  }
-  if (error != 0) socket = {};
+  if (connect(socket.get(), where->ai_addr, where->ai_addrlen) == 0) return socket;
+  const int error = errno;
+  if (error != EINPROGRESS) socket = {};
   errno = error;
+  return socket;
+}
+
+int connecting_error(const FileDescriptor& socket) noexcept {
+  pollfd writable{socket.get(), POLLOUT, 0};
+  int error = EINPROGRESS;
+  socklen_t length = sizeof error;
+  if (poll(&writable, 1, 0) > 0) getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &length);
+  return error;
+}
+
+FileDescriptor connect_to(const std::string& host, std::uint16_t port,
+                          const std::string& local_host, Nanos deadline) {
+  FileDescriptor socket = start_connecting(host, port, local_host);
+  if (!socket) return socket;
+  pollfd writable{socket.get(), POLLOUT, 0};
+  wait_for({&writable, 1}, deadline);
+  const int error = connecting_error(socket);
+  if (error != 0) socket = {};
+  errno = error == EINPROGRESS ? ETIMEDOUT : error;
   return socket;
 }
 

@@ -21,6 +21,11 @@ FileDescriptor accept_from(const FileDescriptor& listener) noexcept;
 FileDescriptor connect_to(const std::string& host, std::uint16_t port,
                           const std::string& local_host, Nanos deadline);
 
+/// The same without waiting. `connecting_error` is `EINPROGRESS` until the outcome is known.
+FileDescriptor start_connecting(const std::string& host, std::uint16_t port,
+                                const std::string& local_host);
+int connecting_error(const FileDescriptor& socket) noexcept;
+
 /// The address from which the routing table would reach `host`; empty if it has no way there.
 /// Nothing is sent.
 std::string source_address_for(const std::string& host);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "offpath/transport.h"
 #include "system/clock.h"
 
@@ -13,10 +15,16 @@ struct Impairment {
   /// The chance that an op completes as if it had happened, although it has not.
   double loss = 0;
   std::uint64_t seed = 1;
+  /// The chance that a read takes its bytes in two parts, in either order, `tear_gap` apart.
+  double tearing = 0;
+  Nanos tear_gap = 0;
+  /// A partition. While it says so, the ops to that peer wait.
+  std::function<bool(PeerId)> is_cut_off{};
 };
 
 /// The decorator for every fault test. Ops queue for a link of the given rates, wait out the
-/// delay, and are handed to `inner` by a later `poll`. It holds at most `capacity` of them.
+/// delay, and are handed to `inner` by a later `poll`. It holds at most `capacity` of them. The
+/// largest tag is its own.
 std::unique_ptr<Endpoint> impair(std::unique_ptr<Endpoint> inner, const Impairment& impairment,
                                  std::size_t capacity, Clock clock = now);
 

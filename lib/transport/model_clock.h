@@ -25,6 +25,11 @@ class ModelClock {
   /// The thread stops polling, and the model stops waiting for it, until its next call.
   virtual void rest() noexcept = 0;
 
+  /// For a thread's second endpoint, which then takes no core of its own. The thread keeps its two
+  /// clocks together with `catch_up`, and lets this one rest while it has nothing in flight.
+  virtual void share_core() noexcept = 0;
+  virtual void catch_up(Nanos time) noexcept = 0;
+
  protected:
   ~ModelClock() = default;
 };

@@ -75,5 +75,41 @@ TEST(Impair, LosesItsShareAsTheSeedSaysAndCompletesEverything) {
   EXPECT_NE(survivors(1), survivors(2));
 }
 
+TEST(Impair, HoldsOpsThroughAPartitionAndFlushesThemBeforeTheEnd) {
+  bool cut = true;
+  Impaired link({.is_cut_off = [&](PeerId) { return cut; }});
+  link.send(10, 8);
+  EXPECT_EQ(link.arrived_by(kSecond), 0);
+  cut = false;
+  ASSERT_EQ(link.arrived_by(kSecond), 10);
+  EXPECT_TRUE(std::ranges::is_sorted(link.far.received, {}, &Completion::immediate));
+  cut = true;
+  link.send(10, 8);
+  link.near.endpoint->disconnect(0);
+  while (link.near.ends.empty()) link.near.poll();
+  ASSERT_EQ(link.near.ops.size(), 20);
+  EXPECT_EQ(link.near.ops.back().status, Status::flushed);
+}
+
+TEST(Impair, TearsAReadAcrossAWrite) {
+  Impaired link({.tearing = 1, .tear_gap = 100});
+  const Region theirs = link.far.region(64, {.read = true});
+  const Region mine = link.near.region(64, {}, 1);
+  const RemoteRegion remote = link.near.endpoint->import_region(0, theirs.descriptor);
+  link.near.post({.code = OpCode::read,
+                  .tag = 7,
+                  .local = mine.segment(0, 64),
+                  .remote_address = remote.address,
+                  .remote_key = remote.key});
+  link.arrived_by(99);
+  EXPECT_TRUE(link.near.ops.empty());
+  std::ranges::fill(theirs.bytes, std::byte{1});
+  link.arrived_by(100);
+  ASSERT_EQ(link.near.ops.size(), 1);
+  EXPECT_EQ(link.near.ops[0].tag, 7);
+  EXPECT_THAT((std::array{mine.bytes.front(), mine.bytes.back()}),
+              testing::UnorderedElementsAre(std::byte{0}, std::byte{1}));
+}
+
 }  // namespace
 }  // namespace offpath::test

@@ -1,6 +1,7 @@
 /// Both ends of a measurement in one process, each on its own threads.
 
 #include "agent/link.h"
+#include "load/window.h"
 
 #include "set_up.h"
 #include "side.h"
@@ -106,7 +107,7 @@ TEST(Link, AWindowOutlastsSeveralQueuesAndAllThreadsRunThroughIt) {
   Team::Member first(team);
   Team::Member second(team);
   Measurement result;
-  Window window(point, 1, {}, first, result);
+  MeasuredWindow window(point.schedule(), 1, {}, first, result);
   const Nanos start = now();
   EXPECT_TRUE(window.advance(start + 10 * kSecond, 10) && !window.is_open());
   EXPECT_TRUE(second.may_measure());

@@ -50,6 +50,7 @@ struct Desk {
   std::atomic<double> clock;
   std::atomic<double> alarm;
   std::atomic<bool> polling;
+  std::atomic<bool> shares_core;
   alignas(kCacheLine) Bell bell;
   shm::Ring orders;
   shm::Ring notices;

@@ -176,7 +176,9 @@ class Card::Keeper {
         if (order->near.desk == number) submit(guest, *order);
       }
       earliest = std::min(earliest, guest.next_post());
-      if (guest.polling && !guest.left_behind) ++pollers[static_cast<std::size_t>(guest.place)];
+      if (guest.polling && !guest.left_behind && !guest.desk.shares_core.load()) {
+        ++pollers[static_cast<std::size_t>(guest.place)];
+      }
     }
     anyone_polls_ = pollers != decltype(pollers){};
     for (std::size_t i = 0; i < pollers.size(); ++i) {

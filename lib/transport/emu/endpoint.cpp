@@ -150,6 +150,8 @@ class EmuEndpoint final : public Endpoint, public ModelClock {
   void charge(Nanos work) noexcept override { seat_.charge(static_cast<double>(work)); }
   void set_alarm(Nanos time) noexcept override { seat_.set_alarm(static_cast<double>(time)); }
   void rest() noexcept override { seat_.rest(); }
+  void share_core() noexcept override { seat_.share_core(); }
+  void catch_up(Nanos time) noexcept override { seat_.catch_up(static_cast<double>(time)); }
 
   void pause() noexcept override {
     const auto is_moving = [this](PeerId peer) { return peers_.at(peer)->is_moving(); };

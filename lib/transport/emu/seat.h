@@ -24,6 +24,8 @@ class Seat {
   void charge(double work) noexcept;
   void set_alarm(double time) noexcept { alarm_ = time; }
   void rest() noexcept;
+  void share_core() noexcept { desk_.shares_core.store(true, std::memory_order_relaxed); }
+  void catch_up(double time) noexcept { clock_ = std::max(now(), time); }
 
   [[nodiscard]] bool has_room() noexcept { return orders_.claim(sizeof(Order)) != nullptr; }
   void order(const Order& order) noexcept { put(orders_, order); }

@@ -1,19 +1,19 @@
-/// The measuring loops: one per mode, shared by every transport and op. Each runs the warm-up,
-/// then the measured window, and leaves its last requests in flight.
+/// The measuring loops: one per mode, shared by every transport, op and application. Each runs the
+/// warm-up, then the measured window, and leaves its last requests in flight.
 #pragma once
 
-#include "agent/window.h"
 #include "load/arrivals.h"
+#include "load/window.h"
 
-namespace offpath::agent {
+namespace offpath {
 
 /// A sample runs from one post to the next, which follows at once when a request has finished. So
 /// it spans a whole round trip, while the clock is read and recorded with a request under way.
 template <class Requests>
-void measure_latency(Requests& requests, const Point& point, Team::Member& member,
+void measure_latency(Requests& requests, const Schedule& schedule, Team::Member& member,
                      Measurement& result) {
   const PollerClock clock = requests.clock();
-  Window window(point, 1, clock, member, result);
+  MeasuredWindow window(schedule, 1, clock, member, result);
   std::uint64_t finished = 0;
   std::size_t arrived = 0;
   for (Nanos start = 0;;) {
@@ -33,12 +33,12 @@ void measure_latency(Requests& requests, const Point& point, Team::Member& membe
 /// Reading the clock for every op would set the pace, so it is read about every 20 us. Each of
 /// those ticks picks one of the coming batches at random to be timed.
 template <class Requests>
-void measure_throughput(Requests& requests, const Point& point, Team::Member& member,
+void measure_throughput(Requests& requests, const Schedule& schedule, Team::Member& member,
                         Measurement& result) {
   const PollerClock clock = requests.clock();
   constexpr Nanos kTick = 20 * kMicrosecond;
-  Window window(point, requests.capacity(), clock, member, result);
-  SeededRandom random(point.seed);
+  MeasuredWindow window(schedule, requests.capacity(), clock, member, result);
+  SeededRandom random(schedule.seed);
   std::uint64_t finished = 0;
   std::uint64_t finished_at_tick = 0;
   std::uint64_t next_tick = 1;
@@ -63,7 +63,7 @@ void measure_throughput(Requests& requests, const Point& point, Team::Member& me
     next_tick = finished + std::max<std::uint64_t>(per_tick, 1);
     finished_at_tick = finished;
     last_tick = time;
-    const std::uint64_t choices = std::max(per_tick, since) / point.batch + 1;
+    const std::uint64_t choices = std::max(per_tick, since) / schedule.batch + 1;
     if (static_cast<std::int64_t>(batches_until_sample) < 0) {
       batches_until_sample = random.next() % choices;
     }
@@ -72,15 +72,15 @@ void measure_throughput(Requests& requests, const Point& point, Team::Member& me
 
 /// Latency counts from when a request was due, so a stall shows in every request that it delays.
 template <class Requests>
-void measure_load(Requests& requests, const Point& point, Team::Member& member,
+void measure_load(Requests& requests, const Schedule& schedule, Team::Member& member,
                   Measurement& result) {
   const PollerClock clock = requests.clock();
-  const double batches_per_s = point.rate_per_s / point.batch;
-  const Nanos duration = Arrivals::whole_period(batches_per_s, point.duration);
-  const Arrivals unmeasured(batches_per_s, duration, point.seed);
-  Arrivals measured(batches_per_s, duration, point.seed + 1);
+  const double batches_per_s = schedule.rate_per_s / schedule.batch;
+  const Nanos duration = Arrivals::whole_period(batches_per_s, schedule.duration);
+  const Arrivals unmeasured(batches_per_s, duration, schedule.seed);
+  Arrivals measured(batches_per_s, duration, schedule.seed + 1);
   Arrivals filler = unmeasured;
-  const Nanos work = point.op == OpCode::send ? 0 : point.work * point.batch;
+  const Nanos work = schedule.work * schedule.batch;
   const auto reap = [&] {
     Nanos time = 0;
     return requests.reap([&](Nanos due) {
@@ -114,7 +114,7 @@ void measure_load(Requests& requests, const Point& point, Team::Member& member,
     filler = unmeasured;
   };
 
-  fill_in(point.warmup, [&] { return member.may_measure(); });
+  fill_in(schedule.warmup, [&] { return member.may_measure(); });
   const Nanos cpu_before = clock.cpu_time();
   const Nanos start = clock.now();
   Nanos time = start;
@@ -129,9 +129,26 @@ void measure_load(Requests& requests, const Point& point, Team::Member& member,
     offer(measured, start, time, true);
     reap();
   }
-  result.unserved = measured.left() * point.batch;
+  result.unserved = measured.left() * schedule.batch;
   fill_in(0, [&] { return member.may_stop(); });
   while (requests.in_flight() > 0) reap();
 }
 
-}  // namespace offpath::agent
+template <class Requests>
+Measurement measure(Requests& requests, const Schedule& schedule, Team::Member& member) {
+  Measurement result;
+  switch (schedule.mode) {
+    case Mode::latency:
+      measure_latency(requests, schedule, member, result);
+      break;
+    case Mode::throughput:
+      measure_throughput(requests, schedule, member, result);
+      break;
+    case Mode::load:
+      measure_load(requests, schedule, member, result);
+      break;
+  }
+  return result;
+}
+
+}  // namespace offpath

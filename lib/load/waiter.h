@@ -4,7 +4,7 @@
 
 #include "transport/model_clock.h"
 
-namespace offpath::agent {
+namespace offpath {
 
 /// What a polling loop does when a poll finds nothing: spin if it has a core to itself, else yield.
 /// On a model it sleeps.
@@ -41,4 +41,4 @@ class Waiter {
   Nanos idle_since_ = 0;
 };
 
-}  // namespace offpath::agent
+}  // namespace offpath

@@ -1,25 +1,25 @@
 #pragma once
 
-#include "agent/measurement.h"
-#include "agent/point.h"
-#include "agent/team.h"
+#include "load/measurement.h"
+#include "load/schedule.h"
+#include "load/team.h"
 #include "transport/model_clock.h"
 
-namespace offpath::agent {
+namespace offpath {
 
 /// The measured window of a closed loop. Both its edges are moments at which requests finished, so
 /// that the rate is right even when they finish rarely and in clumps.
-class Window {
+class MeasuredWindow {
  public:
   /// `capacity` is the most requests that the thread has in flight.
-  Window(const Point& point, std::uint64_t capacity, PollerClock clock, Team::Member& member,
-         Measurement& result) noexcept
+  MeasuredWindow(const Schedule& schedule, std::uint64_t capacity, PollerClock clock,
+                 Team::Member& member, Measurement& result) noexcept
       : result_(result),
         member_(member),
         clock_(clock),
         capacity_(capacity),
-        duration_(point.duration),
-        due_(clock.now() + point.warmup) {}
+        duration_(schedule.duration),
+        due_(clock.now() + schedule.warmup) {}
 
   [[nodiscard]] bool is_open() const noexcept { return phase_ == Phase::open; }
 
@@ -68,4 +68,4 @@ class Window {
   std::uint64_t finished_before_ = 0;
 };
 
-}  // namespace offpath::agent
+}  // namespace offpath

@@ -4,7 +4,7 @@
 #include <latch>
 #include <utility>
 
-namespace offpath::agent {
+namespace offpath {
 
 /// The initiating threads of a point. Their rates add up only if each measures while all run.
 ///
@@ -62,4 +62,4 @@ class Team {
   std::atomic<bool> released_;
 };
 
-}  // namespace offpath::agent
+}  // namespace offpath

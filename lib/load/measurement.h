@@ -2,7 +2,7 @@
 
 #include "load/histogram.h"
 
-namespace offpath::agent {
+namespace offpath {
 
 /// What one initiating thread measured.
 struct Measurement {
@@ -18,4 +18,4 @@ struct Measurement {
   std::uint64_t unanswered = 0;
 };
 
-}  // namespace offpath::agent
+}  // namespace offpath
