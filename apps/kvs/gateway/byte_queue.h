@@ -32,14 +32,14 @@ class ByteQueue {
 
   void pop(std::size_t count) noexcept {
     head_ += count;
-    if (!empty()) return;
-    head_ = tail_ = 0;
-    if (capacity_ > kKeptWhenEmpty) *this = {};
+    if (empty()) head_ = tail_ = 0;
+  }
+
+  void release_if_empty() noexcept {
+    if (empty()) *this = {};
   }
 
  private:
-  static constexpr std::size_t kKeptWhenEmpty = 32 << 10;
-
   void make_room(std::size_t count) {
     const std::size_t kept = size();
     const std::size_t wanted = 2 * kept + count;

@@ -152,7 +152,7 @@ void hello(const Call& call) {
   const std::optional<std::int64_t> version =
       arguments.size() > 1 ? integer_in(arguments[1]) : static_cast<int>(reply.protocol);
   if (!version) return reply.error("ERR Protocol version is not an integer or out of range");
-  if (version != 2 && version != 3) return reply.error("NOPROTO unsupported protocol version");
+  if (*version < 2 || *version > 3) return reply.error("NOPROTO unsupported protocol version");
   std::size_t user_at = 0;
   std::size_t name_at = 0;
   for (std::size_t i = 2; i < arguments.size(); i += 2) {

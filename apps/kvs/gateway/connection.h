@@ -42,6 +42,11 @@ class Connection {
   /// Does a bounded amount of work. Without `may_start`, it starts no request to the store.
   Need serve(bool may_start);
 
+  void release_empty_buffers() noexcept {
+    input_.release_if_empty();
+    reply_.output().release_if_empty();
+  }
+
   [[nodiscard]] bool owns(std::uint64_t tag) const noexcept {
     return tag - first_tag_ < Pipeline::kDepth;
   }

@@ -23,6 +23,8 @@ constexpr std::size_t kAcceptsPerTurn = 64;
 /// While requests are under way a turn is much shorter than a system call, so most make none.
 constexpr std::uint64_t kBusyTurnsPerLook = 16;
 constexpr Nanos kAcceptPause = 50 * kMillisecond;
+/// Releasing a buffer whenever it empties would double the cost of large values, in page faults.
+constexpr Nanos kReleaseInterval = kSecond;
 /// Left for the rest of the process, which may be the store's host.
 constexpr rlim_t kSpareDescriptors = 64;
 
@@ -131,6 +133,7 @@ class Gateway::Loop {
   }
 
   void look_at_sockets(Nanos patience) {
+    if (coarse_now() >= release_at_) release_empty_buffers();
     if (accept_again_at_ && now() >= *accept_again_at_) {
       watch(EPOLL_CTL_MOD, listener_.get(), EPOLLIN);
       accept_again_at_.reset();
@@ -244,11 +247,25 @@ class Gateway::Loop {
     if (std::exchange(seat.events, events) != events && !watch(EPOLL_CTL_MOD, socket, events)) {
       return drop(socket);
     }
-    const std::size_t bytes = seat.connection->memory_bytes();
-    memory_bytes_ += bytes - std::exchange(seat.memory_bytes, bytes);
+    count_memory(seat);
+    if (memory_bytes_ > state_.options.max_buffer_bytes) release_empty_buffers();
     while (memory_bytes_ > state_.options.max_buffer_bytes) {
       const auto largest = std::ranges::max_element(seats_, {}, &Seat::memory_bytes);
       drop(static_cast<int>(largest - seats_.begin()));
+    }
+  }
+
+  void count_memory(Seat& seat) noexcept {
+    const std::size_t bytes = seat.connection->memory_bytes();
+    memory_bytes_ += bytes - std::exchange(seat.memory_bytes, bytes);
+  }
+
+  void release_empty_buffers() noexcept {
+    release_at_ = coarse_now() + kReleaseInterval;
+    for (Seat& seat : seats_) {
+      if (!seat.connection) continue;
+      seat.connection->release_empty_buffers();
+      count_memory(seat);
     }
   }
 
@@ -261,6 +278,7 @@ class Gateway::Loop {
   std::vector<int> serving_;
   std::deque<int> waiting_for_room_;
   std::optional<Nanos> accept_again_at_;
+  Nanos release_at_ = 0;
   std::size_t memory_bytes_ = 0;
   std::uint64_t last_id_ = 0;
   std::uint64_t busy_turns_ = 0;

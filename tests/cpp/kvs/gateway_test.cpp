@@ -329,6 +329,17 @@ TEST(Gateway, BoundsItsConnectionsAndTheirMemory) {
   EXPECT_EQ(rig.answer_to("PING\r\n"), "+PONG\r\n");
 }
 
+TEST(Gateway, EmptyBuffersAreGivenUpBeforeAnyConnection) {
+  Rig rig({.max_buffer_bytes = 1 << 20});
+  const std::string value(100'000, 'v');
+  std::vector<RedisCaller> callers;
+  for (int i = 0; i < 12; ++i) {
+    EXPECT_TRUE(rig.ask(callers.emplace_back(rig.call()), array_of({"ECHO", value})) ==
+                bulk_of(value));
+  }
+  for (RedisCaller& caller : callers) rig.expect(caller, {{"PING", "+PONG"}});
+}
+
 /// Requests made of the gateway's own words, then damaged in a few places.
 std::string fuzzed_requests(SeededRandom& random) {
   static const Words kNames{"GET",  "SET",   "MGET",  "DEL",     "EXISTS", "PING",
