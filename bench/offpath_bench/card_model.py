@@ -8,20 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from offpath import units, words
-from offpath.columns import parse_count
+from offpath.parameter import parse_count, parse_number
 from offpath.tables import Table, within
 from offpath_bench.config_file import builtin_names, read_config
 
 MAX_ANOMALIES = 64
 
 _Parser = Callable[[str], Any]
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise ValueError(f'"{text}" is not a number') from None
 
 
 _TIME = within(0, 1e6, units.parse_duration, "0 to 1ms")
@@ -117,7 +110,7 @@ def _read_anomaly(table: Table) -> list[dict[str, Any]]:
     fields = {k: table.value(k, parse) for k, parse in CONDITIONS.items() if k in table.content}
     if (fields.get("size_above") or 0) >= (fields.get("size_up_to") or math.inf):
         table.refuse("size_up_to", "it must be more than size_above")
-    fields["cost"] = _required(table, "cost", within(1, 1000, _number, "1 to 1000"))
+    fields["cost"] = _required(table, "cost", within(1, 1000, parse_number, "1 to 1000"))
     if beside := table.value("beside", _parse_card_path):
         fields["beside"] = beside.split("-")
     paths = dict.fromkeys(table.values("path", _parse_card_path) or ())
@@ -130,7 +123,7 @@ def parse_card(table: Table) -> CardModel:
     spec: dict[str, Any] = {n: _read_section(table.table(n), p) for n, p in SECTIONS.items()}
     if 2 * spec["nic"]["reserved_cores"] >= spec["nic"]["cores"]:
         table.table("nic").refuse("reserved_cores", "host and SoC each have these, so none is left")
-    spec["slowdown"] = _required(table, "slowdown", within(1, 1000, _number, "1 to 1000"))
+    spec["slowdown"] = _required(table, "slowdown", within(1, 1000, parse_number, "1 to 1000"))
     anomalies = table.tables("anomaly", MAX_ANOMALIES)
     spec["anomaly"] = [each for listed in anomalies for each in _read_anomaly(listed)]
     return CardModel(spec, table.content)

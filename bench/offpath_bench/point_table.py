@@ -10,6 +10,7 @@ from offpath_bench import terminal
 
 _ALWAYS = ("path", "transport", "op", "mode", "size_bytes")
 _ALWAYS_OF_MICRO = ("role", "benchmark", "size_bytes", "working_set_bytes", "engine")
+_ALWAYS_OF_APPS = ("app", "alternative", "transport", "mode", "size_bytes")
 _WHEN_THEY_DIFFER = ("label", "mix", "testbed", "source", "device")
 _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "p50_ns": ("p50", units.format_duration),
@@ -47,7 +48,8 @@ def _distinguishing(rows: Sequence[Row]) -> list[str]:
     measured = [row for row in rows if row["status"] == "ok"]
     differing = (c for c in _WHEN_THEY_DIFFER if len({r.get(c) for r in measured or rows}) > 1)
     micro = [c for c in _ALWAYS_OF_MICRO if any(row.get(c) for row in rows)]
-    columns = [*(micro if _is_micro(rows) else _ALWAYS), *differing]
+    usual = _ALWAYS_OF_APPS if rows[0]["kind"] == "app" else _ALWAYS
+    columns = [*(micro if _is_micro(rows) else usual), *differing]
     columns += [name for name in ("clients", "bidirectional") if any(row.get(name) for row in rows)]
     keys: list[object] = [tuple(map(row.get, columns)) for row in measured]
     for column in (*PARAMETER_BY_COLUMN, "initiator", "target", "settings"):

@@ -75,7 +75,7 @@ class Chart:
 
     @property
     def notice(self) -> str:
-        return provenance.notice_for_rows(series.first for series in self.series)
+        return provenance.notice_for_rows(s.row for series in self.series for s in series.samples)
 
     @property
     def footnotes(self) -> list[str]:

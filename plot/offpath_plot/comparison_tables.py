@@ -41,7 +41,8 @@ def _is_usual(column: str, row: Row) -> bool:
 
 
 def describe(row: Row) -> str:
-    subject = (show_value(c, row.get(c)) for c in ("role", "benchmark", *_SUBJECT))
+    named = ("app", "alternative", "role", "benchmark", *_SUBJECT)
+    subject = (show_value(c, row.get(c)) for c in named)
     details = [phrase(c, row.get(c)) for c in _DETAILS if not _is_usual(c, row)]
     if not row.get("load_share"):
         details.append(phrase("rate_per_s", row.get("rate_per_s")))

@@ -107,17 +107,24 @@ def _bar_style(look: Look, number: int) -> dict[str, Any]:
     return {"facecolor": look.colour, "edgecolor": paper, "hatch": hatch, "linewidth": 0}
 
 
+def _slots(chart: Chart) -> int:
+    """The bars that a category has room for: one, if no two series share a category."""
+    places = [sample.x for series in chart.series for sample in series.samples]
+    return 1 if len(set(places)) == len(places) else len(chart.series)
+
+
 def _draw_bars(figure: Figure, chart: Chart, styles: Sequence[Look]) -> list[Axes]:
     """Lying down, which leaves room for the names."""
     panel = figure.add_axes((0.15, 0.15, 0.82, 0.8))
-    height = _GROUP_HEIGHT / len(styles)
+    slots = _slots(chart)
+    height = _GROUP_HEIGHT / slots
     ink, paper = mpl.rcParams["text.color"], mpl.rcParams["axes.facecolor"]
     extent: list[float] = []
     for number, (series, look) in enumerate(zip(chart.series, styles, strict=True)):
         for row, x, (value, *_) in series.samples:
             if not value:
                 continue
-            place = x + (number + 0.5) * height - _GROUP_HEIGHT / 2
+            place = x + (number % slots + 0.5) * height - _GROUP_HEIGHT / 2
             style = _bar_style(look, number)
             if row.get("oversubscribed"):
                 style |= {"facecolor": paper, "edgecolor": look.colour, "linewidth": 0.6}
@@ -178,7 +185,7 @@ def compose(chart: Chart, title: str) -> Figure:
     # Measuring text at the resolution at which it is saved keeps hinting from changing its width.
     dpi = mpl.rcParams["savefig.dpi"]
     figure = Figure(dpi=None if dpi == "figure" else dpi)
-    bars_in = _BAR_INCHES * len(chart.categories) * (len(chart.series) + 0.5)
+    bars_in = _BAR_INCHES * len(chart.categories) * (_slots(chart) + 0.5)
     figure.set_figheight(max(figure.get_figheight(), bars_in))
     column = Column(figure, FigureCanvasAgg(figure).get_renderer())  # type: ignore[no-untyped-call]
     styles = paired_looks(chart.series) if chart.paired else looks(chart.series)

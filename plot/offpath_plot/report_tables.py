@@ -22,11 +22,13 @@ _MAX_TEXT = 600
 _SUBJECT = ("path", "transport", "op", "mode", "size_bytes")
 #: What stands in those columns for a compute or accel point.
 _INSTEAD = {"path": "role", "transport": "engine", "op": "benchmark", "mode": "kind"}
+_INSTEAD_FOR_APPS = {"path": "app", "op": "alternative"}
 _TUNING = ("threads", "queue_pairs", "depth", "batch", "inline_bytes", "signal_every")
 #: Said elsewhere in the report, or too long for a cell.
 _UNLISTED = (
     *_SUBJECT,
     *_INSTEAD.values(),
+    *_INSTEAD_FOR_APPS.values(),
     "duration_ns",
     "warmup_ns",
     "initiator",
@@ -66,7 +68,7 @@ def remarks(rows: Iterable[Row], column: str) -> Bounded[Remark]:
     for text, members in list(alike.items())[:MAX_REMARKS]:
         values = (
             listed((show_value(c, row[c]) for row in members if row.get(c) is not None), 6)
-            for c in (*_SUBJECT, "role", "benchmark", "label")
+            for c in ("app", "alternative", *_SUBJECT, "role", "benchmark", "label")
         )
         points = one_line("; ".join(filter(None, values)), _MAX_TEXT)
         found.append(Remark(one_line(text, _MAX_TEXT), len(members), points))
@@ -151,7 +153,8 @@ POINT_HEADER = (
 
 
 def _subject_cell(row: Row, column: str) -> str:
-    column = _INSTEAD.get(column, column) if row.get("benchmark") else column
+    instead = _INSTEAD if row.get("benchmark") else _INSTEAD_FOR_APPS if row.get("app") else {}
+    column = instead.get(column, column)
     return show_value(column, row.get(column))
 
 

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from offpath.errors import InputError, suggest
 from offpath.results import Results, Row
-from offpath.words import STAND_INS, TRANSPORTS
+from offpath.words import DMA_TRANSPORTS, STAND_INS, TRANSPORTS
 from offpath_bench import choices
 from offpath_bench.fleet import Fleet
 from offpath_bench.mix import Mix
@@ -61,7 +61,7 @@ def _transports(fleet: Fleet, step: Step) -> Sequence[str]:
             STAND_INS.get(step.transport, step.transport) if fleet.testbed.card else step.transport
         ]
     offered = choices.transports_of(fleet, step.path)
-    unable = () if step.op in ("read", "write") else ("doca-dma", "emu-dma")
+    unable = () if step.op in ("read", "write") and step.dma else DMA_TRANSPORTS
     return [name for name in offered if not is_lossy(name) and name not in unable]
 
 

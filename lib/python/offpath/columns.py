@@ -6,17 +6,11 @@ A parameter's flag, TOML key, result column, validation and reference entry deri
 from dataclasses import replace
 from functools import partial
 
-from offpath import compute_columns, units, words
+from offpath import app_columns, compute_columns, units, words
 from offpath.parameter import Parameter
+from offpath.parameter import parse_count as parse_count
 
 Value = str | int | float | bool | None
-
-
-def parse_count(text: str) -> int:
-    whole = text.strip().removesuffix(".0")
-    if not (whole.isascii() and whole.isdigit() and len(whole) < 19):
-        raise ValueError(f'"{text}" is not a whole number')
-    return int(whole)
 
 
 def parse_flag(text: str) -> bool:
@@ -152,7 +146,10 @@ PARAMETERS = (
     _time("duration", 1e6, "Time measured per repetition. Default: 200ms."),
     _time("warmup", 0, "Time run before measuring. Default: a quarter of the duration, up to 1s."),
 )
-PARAMETER_BY_COLUMN = {each.column: each for each in (*PARAMETERS, *compute_columns.PARAMETERS)}
+PARAMETER_BY_COLUMN = {
+    each.column: each
+    for each in (*PARAMETERS, *compute_columns.PARAMETERS, *app_columns.PARAMETERS)
+}
 #: The keys of a transfer.
 PARAMETER_BY_KEY = {parameter.key: parameter for parameter in PARAMETERS if parameter.key}
 
@@ -178,6 +175,7 @@ METRICS = {
     "link_bytes_per_s": "The speed of the path's network link, where it has one that is known.",
     "pcie_bytes_per_s": "The same for its narrowest PCIe link, before packet headers.",
     **compute_columns.METRICS,
+    **app_columns.METRICS,
 }
 
 #: What else a row says about its point.

@@ -1,7 +1,21 @@
-"""The declaration of a parameter."""
+"""The declaration of a parameter, and the parsers of plain numbers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+
+
+def parse_count(text: str) -> int:
+    whole = text.strip().removesuffix(".0")
+    if not (whole.isascii() and whole.isdigit() and len(whole) < 19):
+        raise ValueError(f'"{text}" is not a whole number')
+    return int(whole)
+
+
+def parse_number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f'"{text}" is not a number') from None
 
 
 @dataclass(frozen=True)

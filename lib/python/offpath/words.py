@@ -9,6 +9,7 @@ CARD_PATHS = ("client-host", "client-soc", "soc-host", "host-soc")
 TRANSPORTS = ("shm", "tcp", "rdma", "rdma-ud", "doca-dma", "dpdk-eth", "emu-rdma", "emu-dma")
 LOSSY_TRANSPORTS = ("rdma-ud", "dpdk-eth")
 VERBS_TRANSPORTS = ("rdma", "rdma-ud")
+DMA_TRANSPORTS = ("doca-dma", "emu-dma")
 EMULATED_TRANSPORTS = ("emu-rdma", "emu-dma")
 #: What stands in for each real transport on the emulated card.
 STAND_INS = {"rdma": "emu-rdma", "doca-dma": "emu-dma"}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from offpath import words
+from offpath import app_columns, words
 from offpath.results import Row
 from offpath_paths import row_values
 from offpath_paths.sweeps import IDENTITY
@@ -12,6 +12,7 @@ from offpath_paths.sweeps import IDENTITY
 _SUBJECT = (
     *("kind", "path", "op", "mode", "size_bytes", "segment_bytes", "load_share", "work_ns"),
     *("role", "benchmark", "working_set_bytes", "line_bytes_per_s", "prefer"),
+    *(*app_columns.WORKLOAD, "alternative"),
 )
 _TUNING = ("threads", "clients", "queue_pairs", "batch", "range_bytes")
 #: Where it was measured, and by what.

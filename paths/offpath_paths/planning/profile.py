@@ -104,7 +104,7 @@ class Profile:
         found = (
             each.transport for each in self.alone if (each.path, each.op) == (step.path, step.op)
         )
-        return sorted(t for t in found if (step.accepts(t) if step.transport else not is_lossy(t)))
+        return sorted(t for t in found if step.accepts(t) and (step.transport or not is_lossy(t)))
 
     def _by_reply(self, resource: Resource, mode: str) -> dict[int, list[Row]]:
         found = defaultdict(list)

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from offpath import units, words
-from offpath.columns import PARAMETER_BY_KEY, parse_share
+from offpath.columns import PARAMETER_BY_KEY, parse_flag, parse_share
 from offpath.errors import InputError
 from offpath.records import Run
 from offpath.store import RUN_FILE
 from offpath.tables import Table, read_table, within
 from offpath_paths.plan_format import Objective
+from offpath_paths.planning import kvs_workload
 
 MAX_CLASSES = 64
 MAX_ALTERNATIVES = 64
@@ -39,6 +40,8 @@ class Step:
     reply_bytes: int | None
     cpu_ns: float
     transport: str | None
+    #: Whether the planner may pick a DMA transport, where none is named.
+    dma: bool = True
 
     @property
     def mean_bytes(self) -> int:
@@ -49,6 +52,8 @@ class Step:
         return words.worker(self.path, self.op)
 
     def accepts(self, transport: str) -> bool:
+        if self.transport is None:
+            return self.dma or transport not in words.DMA_TRANSPORTS
         return self.transport in (
             transport,
             *(r for r, e in words.STAND_INS.items() if e == transport),
@@ -142,13 +147,15 @@ def _read_sizes(step: Table) -> tuple[tuple[int, float], ...]:
 
 
 def _read_step(table: Table) -> Step:
-    table.allow(("path", "op", "size", "reply_size", "cpu", "transport"))
+    table.allow(("path", "op", "size", "reply_size", "cpu", "transport", "dma"))
     op = _required(table, "op", partial(words.parse_word, valid=words.OPS))
     reply, sizes = table.value("reply_size", _SIZE), _read_sizes(table)
     if reply and op != "send":
         table.refuse("reply_size", "only a send is answered")
     if op in ("cas", "faa") and sizes != ((8, 1),):
         table.refuse("size", f"{op} works on 8B")
+    if {"transport", "dma"} <= table.content.keys():
+        table.refuse("dma", "it narrows the planner's choice, and transport leaves none")
     return Step(
         _required(table, "path", words.parse_path),
         op,
@@ -156,6 +163,7 @@ def _read_step(table: Table) -> Step:
         int(reply) if reply else None,
         table.value("cpu", _TIME) or 0,
         table.value("transport", words.parse_transport),
+        table.value("dma", parse_flag) is not False,
     )
 
 
@@ -185,7 +193,10 @@ def _read_limits(table: Table) -> Limits:
 def parse_workload(table: Table, origin: str = "") -> Workload:
     for key in table.content.keys() & {"host_cores", "soc_cores", "soc_memory", "p99"}:
         table.refuse(key, "a limit goes under [limits]")
-    table.allow(("name", "objective", "load", "limits", "request"))
+    table.allow(("name", "objective", "load", "limits", "request", "kvs"))
+    content = table.content
+    if "kvs" in content:
+        table = kvs_workload.expanded(table)
     by_latency = table.value(
         "objective", partial(words.parse_word, valid=("throughput", "latency"))
     )
@@ -209,7 +220,7 @@ def parse_workload(table: Table, origin: str = "") -> Workload:
         for (name, _, ways), weight in zip(read, weights, strict=True)
     )
     limits = _read_limits(table.table("limits"))
-    return Workload(origin, objective, load, limits, tuple(classes), table.content)
+    return Workload(origin, objective, load, limits, tuple(classes), content)
 
 
 def read_workload(given: str | PathLike[str] | dict[str, Any]) -> Workload:

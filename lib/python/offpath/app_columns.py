@@ -1,0 +1,58 @@
+"""The parameters and metrics of the kind `app`."""
+
+from functools import partial
+
+from offpath import units, words
+from offpath.parameter import Parameter, parse_count, parse_number
+
+#: The `alternative` of a point in which the router chose for each request.
+PLANNED = "plan"
+#: With an alternative's name in underscores, the metric that holds its share of the Gets.
+SERVED_BY = "served_by_"
+DISTRIBUTIONS = ("uniform", "zipfian", "latest")
+
+PARAMETERS = (
+    Parameter("app", None, str, "The application's name."),
+    Parameter("alternative", None, str, f"What was asked to serve the requests, or {PLANNED}."),
+    Parameter("operations", None, str, "The kinds of op, with their shares."),
+    Parameter(
+        "keys", "keys", parse_count, "Records loaded beforehand.", (1, 10**9), "{:,.0f}".format
+    ),
+    Parameter(
+        "key_bytes", "key_size", units.parse_size, "Of each key.", (16, 250), units.format_size
+    ),
+    Parameter(
+        "distribution",
+        None,
+        partial(words.parse_word, valid=DISTRIBUTIONS),
+        "How keys are picked: uniform, zipfian, or latest (zipfian, by age).",
+    ),
+    Parameter("skew", "skew", parse_number, "The Zipf exponent. 0 is uniform.", (0, 2)),
+    Parameter(
+        "server_threads",
+        "server_threads",
+        parse_count,
+        "Threads of the host's server, and of the SoC's. Default: up to 8, as far as each has a "
+        "core.",
+        (1, 32),
+    ),
+    Parameter(
+        "soc_memory_bytes",
+        "soc_memory",
+        units.parse_size,
+        "For the SoC's copy of the index and its cache. 0 leaves the SoC out. Default: room for "
+        "the index and a tenth of the items.",
+        (0, 2**40),
+        units.format_size,
+    ),
+)
+#: Those that say what was asked of the application, and not how it was served.
+WORKLOAD = ("app", "operations", "keys", "key_bytes", "size_bytes", "distribution", "skew")
+
+METRICS = {
+    "gets": "Gets in the measured window.",
+    "writes": "Puts and Deletes in it.",
+    "hot_share": "Of the Gets, those whose key the client knew to be cached.",
+    "not_found_share": "Of the Gets, those that found no value.",
+    "history_ops": "Ops in a history that was found linearizable. Such a point is not timed.",
+}

@@ -1,0 +1,100 @@
+"""The figures of app points: each alternative alone and under load, and a plan against them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from offpath.results import Row
+from offpath_paths.row_values import positive
+from offpath_plot import kinds
+from offpath_plot.app_lineups import Entry, Lineup
+from offpath_plot.chart import Chart, Quantity, Sample, Series
+from offpath_plot.wording import one_line
+
+SECTION = "Applications"
+MAX_LINEUPS = 12
+MAX_ENTRIES = 10
+
+_ALTERNATIVE = Quantity("Alternative", "position", "count")
+#: A bar's length means something only on a linear axis.
+_LATENCY = Quantity("Median latency", "p50_ns", "time", log_above=100, has_spread=True)
+_RATE = Quantity("Throughput", "ops_per_s", "rate", has_spread=True)
+_UNDER_LOAD = (
+    replace(_LATENCY, name="Median", log_above=8),
+    Quantity("p99", "p99_ns", "time", log_above=8),
+)
+
+Rename = Callable[[str], str]
+
+
+def _bars(blank: Chart, bars: Sequence[tuple[Entry, Row]], y: Quantity, rename: Rename) -> Chart:
+    series: dict[str, list[Sample]] = {}
+    for place, (entry, row) in enumerate(bars):
+        name = "planned combination" if entry.is_planned else "single alternative"
+        series.setdefault(name, []).append(Sample(row, place, (positive(row, y.column),)))
+    return replace(
+        blank,
+        panels=(y,),
+        series=[Series(rename(name), series[name]) for name in sorted(series, reverse=True)],
+        categories=tuple(rename(entry.name) for entry, _ in bars),
+    )
+
+
+def _under_load(blank: Chart, entries: Sequence[Entry], rename: Rename) -> Chart:
+    rows = [row for entry in entries for row in entry.loads]
+    panels = tuple(y for y in _UNDER_LOAD if any(positive(row, y.column) for row in rows))
+
+    def sample(row: Row) -> Sample:
+        ys = tuple(positive(row, y.column) for y in panels)
+        return Sample(row, positive(row, "ops_per_s") or 0, ys)
+
+    series = [Series(rename(e.name), list(map(sample, e.loads))) for e in entries if e.loads]
+    return replace(blank, x=kinds.LOAD.x, panels=panels, series=series)
+
+
+def _combination(blank: Chart, lineup: Lineup, entries: Sequence[Entry], rename: Rename) -> Chart:
+    ranked = sorted(entries, key=lambda entry: -entry.per_s) if lineup.gains else []
+    chart = _bars(blank, [(e, e.peak) for e in ranked if e.peak], _RATE, rename)
+    shares = (str(e.peak.get("settings") or "") for e in ranked if e.peak and e.is_planned)
+    plans = [one_line(f"Plan: {text.replace('=', ' by ')}.", 300) for text in shares if text]
+    return replace(chart, left_out=[*blank.left_out, *plans, *lineup.gains])
+
+
+def _charts(lineup: Lineup, rename: Rename) -> Iterator[Chart]:
+    entries = sorted(lineup.entries, key=lambda entry: not entry.is_planned)[:MAX_ENTRIES]
+    entries.sort(key=lambda entry: entry.is_planned)
+    notes = [f"{lineup.conditions}."]
+    if excess := len(lineup.entries) - len(entries):
+        notes.append(f"{excess:,} of {len(lineup.entries):,} alternatives left out.")
+    app, *subject = (re.sub(r"[^A-Za-z0-9]+", "-", p).strip("-")[:32] for p in lineup.subject)
+
+    def blank(stem: str, title: str) -> Chart:
+        return Chart(
+            stem="_".join(filter(None, (f"{app or 'app'}-{stem}", *subject))),
+            section=SECTION,
+            title=f"{title}: {', '.join(map(rename, lineup.subject))}",
+            conditions="",
+            x=_ALTERNATIVE,
+            panels=(),
+            series=[],
+            left_out=list(notes),
+        )
+
+    timed = [(entry, entry.latency) for entry in entries if entry.latency]
+    peaks = [(entry, entry.peak) for entry in entries if entry.peak]
+    yield _bars(blank("latency", "Latency"), timed, _LATENCY, rename)
+    yield _bars(blank("throughput", "Throughput"), peaks, _RATE, rename)
+    yield _under_load(blank("latency-by-load", "Latency under load"), entries, rename)
+    yield _combination(blank("combination", "Combination"), lineup, entries, rename)
+
+
+def app_charts(lineups: Sequence[Lineup], rename: Rename) -> list[Chart]:
+    """In reading order."""
+    charts, seen = [], Counter[str]()
+    for chart in (c for lineup in lineups[:MAX_LINEUPS] for c in _charts(lineup, rename)):
+        if chart.series:
+            seen[chart.stem.lower()] += 1
+            number = seen[chart.stem.lower()]
+            charts.append(replace(chart, stem=f"{chart.stem}--{number}") if number > 1 else chart)
+    return charts

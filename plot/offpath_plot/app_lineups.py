@@ -1,0 +1,120 @@
+"""Groups an application's points: a lineup for each workload, an entry for each alternative."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from offpath.app_columns import PLANNED, WORKLOAD
+from offpath.results import Row
+from offpath_paths.row_values import positive
+from offpath_plot.wording import one_line, phrase, show_value
+
+#: Alternatives are compared only where all of these are the same.
+_SETTING = (*WORKLOAD, "label", "transport", "server_threads", "clients", "testbed", "source")
+#: What else may tell two entries apart.
+_VARIANTS = ("soc_memory_bytes", "device", "settings")
+_MAX_NAME = 60
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    #: Its best points in latency and in throughput mode, and its longest sweep of the load.
+    latency: Row | None
+    peak: Row | None
+    loads: list[Row]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for row in (self.peak, self.latency, *self.loads) if row]
+
+    @property
+    def is_planned(self) -> bool:
+        return self.rows[0]["alternative"] == PLANNED
+
+    @property
+    def per_s(self) -> float:
+        return positive(self.peak or {}, "ops_per_s") or 0
+
+
+@dataclass(frozen=True)
+class Lineup:
+    entries: list[Entry]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for entry in self.entries for row in entry.rows]
+
+    @property
+    def app(self) -> str:
+        return one_line(str(self.rows[0].get("app")), _MAX_NAME)
+
+    @property
+    def subject(self) -> list[str]:
+        row = self.rows[0]
+        parts = (self.app, row.get("label"), row.get("transport"))
+        return [one_line(str(part), _MAX_NAME) for part in parts if part]
+
+    @property
+    def conditions(self) -> str:
+        """As in `read 95%, update 5%; 100,000 keys; 64B values; zipfian 0.99`."""
+        row = self.rows[0]
+        shown = {column: show_value(column, row.get(column)) for column in _SETTING}
+        parts = (
+            shown["operations"],
+            shown["keys"] and f"{shown['keys']} keys",
+            shown["size_bytes"] and f"{shown['size_bytes']} values",
+            f"{shown['distribution']} {shown['skew'] if row.get('skew') else ''}".strip(),
+            phrase("server_threads", row.get("server_threads")),
+            phrase("clients", row.get("clients")),
+        )
+        return one_line("; ".join(filter(None, parts)), 4 * _MAX_NAME)
+
+    @property
+    def gains(self) -> list[str]:
+        """A sentence for each plan, against the best single alternative."""
+        singles = [entry for entry in self.entries if entry.per_s and not entry.is_planned]
+        best = max(singles, key=lambda entry: entry.per_s, default=None)
+        return [
+            f"The {entry.name} reaches {entry.per_s / best.per_s:.2f}x the rate of {best.name}, "
+            "the best single alternative that was run."
+            for entry in self.entries
+            if best and entry.per_s and entry.is_planned
+        ]
+
+
+def _grouped(rows: Iterable[Row], columns: Sequence[str]) -> list[list[Row]]:
+    groups: dict[tuple[object, ...], list[Row]] = defaultdict(list)
+    for row in rows:
+        groups[tuple(map(row.get, columns))].append(row)
+    return list(groups.values())
+
+
+def _entry(rows: Sequence[Row], rivals: Sequence[Row]) -> Entry:
+    first = rows[0]
+    namesakes = [row for row in rivals if row["alternative"] == first["alternative"]]
+    differing = [c for c in _VARIANTS if len({row.get(c) for row in namesakes}) > 1]
+    parts = (str(first["alternative"]), *(phrase(c, first.get(c)) for c in differing))
+
+    def in_mode(mode: str, figure: str) -> list[Row]:
+        own = (row for row in rows if row.get("mode") == mode and positive(row, figure))
+        return sorted(own, key=lambda row: positive(row, figure) or 0)
+
+    timed = (row for row in in_mode("load", "rate_per_s") if positive(row, "p50_ns"))
+    sweeps = _grouped(timed, ("threads", "depth"))
+    return Entry(
+        one_line(", ".join(filter(None, parts)), _MAX_NAME),
+        next(iter(in_mode("latency", "p50_ns")), None),
+        next(reversed(in_mode("throughput", "ops_per_s")), None),
+        max(sweeps, key=len, default=[]),
+    )
+
+
+def lineups(rows: Iterable[Row]) -> list[Lineup]:
+    """In the order in which they were run. Rows of other kinds, or without a rate, are ignored."""
+    own = (row for row in rows if row["kind"] == "app" and row.get("alternative"))
+    found = []
+    for rivals in _grouped((row for row in own if positive(row, "ops_per_s")), _SETTING):
+        entries = (_entry(its, rivals) for its in _grouped(rivals, ("alternative", *_VARIANTS)))
+        found.append(Lineup([entry for entry in entries if entry.rows]))
+    return [lineup for lineup in found if lineup.entries]
