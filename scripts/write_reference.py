@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from offpath import compute_columns
+from offpath import app_columns, compute_columns
 from offpath.columns import DESCRIPTORS, METRICS, PARAMETERS
 from offpath.parameter import Parameter
 
@@ -40,9 +40,15 @@ One without a key is recorded, and cannot be asked for.
 
 {_parameters(compute_columns.PARAMETERS)}
 
+[App points](kvs-benchmark.md) have `transport`, `mode`, `size` (of a value), `clients`, `threads`,
+`depth`, `rate`, `load`, `duration` and `warmup`, and these. A key is a flag of `offpath app`.
+
+{_parameters(app_columns.PARAMETERS)}
+
 ## Metrics
 
-Each is the median over the point's repetitions.
+Each is the median over the point's repetitions. An app point also has a `{app_columns.SERVED_BY}NAME`
+for each alternative that served some of its Gets: its share of them.
 
 {_columns(METRICS)}
 

@@ -15,7 +15,7 @@ from typing import Any
 from offpath_bench import launcher
 from offpath_bench.agent_location import start_command
 from offpath_bench.launcher import NodeError
-from offpath_bench.replies import flaw
+from offpath_bench.replies import AGENT_SHAPES, Shapes, flaw
 from offpath_bench.testbed import Node
 
 PROTOCOL = 3
@@ -32,8 +32,11 @@ class Refusal(NodeError):
 
 
 class Agent:
-    def __init__(self, node: Node, timeout_s: float) -> None:
-        self.node, self.timeout_s = node, timeout_s
+    def __init__(
+        self, node: Node, timeout_s: float, words: Sequence[str] = (), shapes: Shapes = AGENT_SHAPES
+    ) -> None:
+        """With `words`, it is that command of an application, whose replies have those `shapes`."""
+        self.node, self.timeout_s, self._shapes = node, timeout_s, shapes
         #: What it said on starting: its `transports` and its `machine`.
         self.greeting: Message = {}
         self.last_heard = time.monotonic()
@@ -44,7 +47,7 @@ class Agent:
         self._stderr = b""
         self._ended = False
         self._last_output = self.last_heard
-        command, script = start_command(node)
+        command, script = start_command(node, words)
         self._process = launcher.start(node, "starting", command)
         self._pipes = [self._process.stdin, self._process.stdout, self._process.stderr]
         self._input, self._output, self._errors = (pipe.fileno() for pipe in self._pipes if pipe)
@@ -66,7 +69,7 @@ class Agent:
                 "its agent is version {} (protocol {}), and this command is {} (protocol {}). "
                 'Put a matching one there with "offpath deploy".'.format(*theirs, *ours),
             )
-        if problem := flaw("greeting", greeting):
+        if problem := flaw("greeting", greeting, self._shapes):
             raise NodeError(self.node, "starting", problem)
         self.greeting = greeting
 
@@ -90,7 +93,7 @@ class Agent:
                 other._require_alive(phase)
             raise Refusal(self.node, phase, str(message.get("error", "it answered nonsense")))
         result: Message = message["result"]
-        if problem := flaw(verb, result):
+        if problem := flaw(verb, result, self._shapes):
             raise NodeError(self.node, phase, problem)
         return result
 

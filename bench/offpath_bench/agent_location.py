@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sysconfig
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
@@ -14,6 +15,12 @@ from offpath_bench.testbed import Node
 PROGRAM = "offpath-agent"
 #: Runs compute and accel points. It is optional, and lies beside the agent.
 MICRO = "offpath-micro"
+#: Their programs too are optional, and lie there.
+APPS = ("kvs",)
+
+
+def app_program(app: str) -> str:
+    return f"offpath-{app}"
 
 
 def bundled_agent() -> Path | None:
@@ -33,8 +40,12 @@ def deployed_path(node: Node) -> str:
     return f'"${{XDG_CACHE_HOME:-$HOME/.cache}}/offpath/agents/{folder}/{PROGRAM}"'
 
 
-def start_command(node: Node) -> tuple[list[str], str]:
-    """What to run, and a line for its stdin."""
+def start_command(node: Node, words: Sequence[str] = ()) -> tuple[list[str], str]:
+    """What to run, and a line for its stdin. `words` take the agent's place."""
+    if words and node.launcher:
+        return [*node.launcher, "sh"], f"exec {shlex.join(words)}\n"
+    if words:
+        return [*words, "--die-with-parent"], ""
     if not node.launcher:
         program = Path(node.agent).expanduser().absolute() if node.agent else bundled_agent()
         if program is None:

@@ -13,6 +13,7 @@ import typer
 from offpath.errors import InputError, OffpathError
 from offpath_bench import terminal
 from offpath_bench.commands import (
+    app_kvs,
     bench,
     compare,
     crosscheck,
@@ -29,6 +30,7 @@ from offpath_bench.commands import (
     show,
     validate,
 )
+from offpath_bench.commands.app import app as applications
 
 app = typer.Typer(
     add_completion=False,
@@ -48,6 +50,8 @@ app.command()(compare.compare)
 app.command()(terminal.interruptible()(plan.plan))
 app.command()(terminal.interruptible()(validate.validate))
 app.command()(plot.plot)
+applications.command()(app_kvs.kvs)
+app.add_typer(applications, name="app")
 
 
 def _print_version(wanted: bool) -> None:

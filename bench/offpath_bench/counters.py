@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from offpath.words import VERBS_TRANSPORTS
 from offpath_bench.fleet import Fleet
+from offpath_bench.outcome import Outcome
 from offpath_bench.placement import data_path_nic
 from offpath_bench.testbed import Node
 
@@ -74,3 +75,13 @@ def doubts(by_node: Mapping[str, Counters]) -> list[str] | None:
         if by_node[node][name]
     ]
     return notes if watched else None
+
+
+def judge(outcome: Outcome, before: Mapping[str, Counters], after: Mapping[str, Counters]) -> None:
+    """Adds to the outcome what the counters of each node show."""
+    risen = {name: changes(before[name], after[name]) for name in before}
+    if (notes := doubts(risen)) is not None:
+        outcome.suspect = bool(notes)
+        outcome.notes += notes
+    if any(risen.values()):
+        outcome.context["counters"] = risen

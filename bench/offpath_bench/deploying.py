@@ -1,6 +1,6 @@
 """Puts a matching agent on a node: a copy of ours, one built there, or one cross-built here.
 
-offpath-micro goes beside it where it can.
+offpath-micro goes beside it where it can, and an application's program where it is asked for.
 All that is needed travels through the launcher, so the node needs neither root nor a network.
 """
 
@@ -13,13 +13,13 @@ import shlex
 import shutil
 import tarfile
 import tempfile
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
 from offpath.errors import OffpathError
-from offpath_bench.agent_location import MICRO, PROGRAM, bundled_agent, deployed_path
+from offpath_bench.agent_location import MICRO, PROGRAM, app_program, bundled_agent, deployed_path
 from offpath_bench.launcher import NodeError, node_script, run_script, survey
 from offpath_bench.micro import program as micro
 from offpath_bench.testbed import Node
@@ -42,12 +42,24 @@ class Deployment:
     transports: list[str]
     remarks: list[str]
     has_micro: bool = False
+    #: The method for each application.
+    apps: list[str] = field(default_factory=list)
 
 
 def _own_agent() -> Path:
     if (agent := bundled_agent()) is None:
         raise OffpathError(f'{PROGRAM} is not installed here. Run "make build".')
     return agent
+
+
+def _own(program: str) -> Path:
+    agent = _own_agent().resolve()
+    return agent if program == PROGRAM else agent.with_name(program)
+
+
+def require_built(apps: Sequence[str]) -> None:
+    for app in (each for each in apps if not _own(app_program(each)).is_file()):
+        raise OffpathError(f'{app_program(app)} is not installed here. Run "make {app}".')
 
 
 def _sources() -> Path:
@@ -66,10 +78,12 @@ def _transports(printed: str) -> list[str]:
     return " ".join(_said(printed, "transports")).split()
 
 
-def _build_script(tools: Tools, recipe: str = "build.sh") -> str:
-    variables = {**tools, "version": version("offpath")}
+def _build_script(tools: Tools, program: str) -> str:
+    """`PROGRAM.sh` names the sources of a program that has the transports."""
+    recipes = ["build_micro.sh"] if program == MICRO else [f"{program}.sh", "build.sh"]
+    variables = {**tools, "version": version("offpath"), "program": program}
     settings = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
-    return f"(\n{settings}{node_script('compile.sh')}{node_script(recipe)})"
+    return f"(\n{settings}{''.join(map(node_script, ('compile.sh', *recipes)))})"
 
 
 def _install(node: Node, phase: str, content: Path, make: str = "", program: str = PROGRAM) -> str:
@@ -106,7 +120,7 @@ mv -f {program} "$target"
     return run_script(node, phase, script, _BUILD_TIMEOUT_S if make else _COPY_TIMEOUT_S)
 
 
-def _cross_build(node: Node, tools: Tools, compiler: str) -> str:
+def _cross_build(node: Node, tools: Tools, compiler: str, program: str) -> str:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(shutil.copytree(_sources(), Path(name, "source")))
         wanted = {"architecture": tools["architecture"], "compiler": compiler}
@@ -116,12 +130,17 @@ def _cross_build(node: Node, tools: Tools, compiler: str) -> str:
             library = run_script(node, "fetching its libibverbs", fetch, _COPY_TIMEOUT_S)
             (folder / "libibverbs.so.1").write_bytes(base64.b64decode(library))
             wanted["verbs"] = "libibverbs.so.1"
-        script = f"cd {shlex.quote(os.fspath(folder))} && {_build_script(wanted)}"
+        script = f"cd {shlex.quote(os.fspath(folder))} && {_build_script(wanted, program)}"
         run_script(_HERE, f"building for {node}", script, _BUILD_TIMEOUT_S)
-        return _install(node, "installing the cross-built agent", folder / PROGRAM)
+        return _install(
+            node, f"installing the cross-built {program}", folder / program, "", program
+        )
 
 
-def _deploy_agent(node: Node, tools: Tools, build: bool, tell: Callable[[str], None]) -> Deployment:
+def _deploy_program(
+    node: Node, tools: Tools, build: bool, tell: Callable[[str], None], program: str
+) -> Deployment:
+    """The agent, or an application's program."""
     architecture = tools.get("architecture", "")
     remarks = []
     if "old_doca" in tools:
@@ -135,30 +154,31 @@ def _deploy_agent(node: Node, tools: Tools, build: bool, tell: Callable[[str], N
             remarks.append(f"for {' and '.join(missing)}, install g++ 11 or later on the node")
         return Deployment(method, "".join(_said(printed, "path")), _transports(printed), remarks)
 
-    own = run_script(_HERE, "asking its agent", f"{shlex.quote(str(_own_agent()))} --version", 60)
+    own = run_script(_HERE, f"asking {program}", f"{shlex.quote(str(_own(program)))} --version", 60)
     # DOCA's releases differ in ways that starting a copy would not show.
     is_enough = possible <= set(_transports(own)) - {"doca-dma"} or "compiler" not in tools
     if not build and architecture == platform.machine() and is_enough:
         try:
-            return done("copied", _install(node, "copying the agent", _own_agent().resolve()))
+            return done("copied", _install(node, f"copying {program}", _own(program), "", program))
         except NodeError as error:
             if "is left alone" in error.problem:
                 raise
             tell(f"{node}: a copy does not run there: {error.problem}")
     if "compiler" in tools:
-        tell(f"{node}: building there with {tools['compiler']}, which takes a few minutes")
-        return done("built there", _install(node, "building", _sources(), _build_script(tools)))
+        tell(f"{node}: building {program} there with {tools['compiler']}: it takes a few minutes")
+        recipe = _build_script(tools, program)
+        return done("built there", _install(node, "building", _sources(), recipe, program))
     cross = f"{architecture}-linux-gnu-g++"
     if not architecture.isidentifier() or not shutil.which(cross):
         problem = f"it has no C++20 compiler, and this machine has no {cross}. Install either."
         raise NodeError(node, "deploying", problem)
     tell(f"{node}: it has no C++20 compiler, so building here with {cross}")
-    return done("cross-built", _cross_build(node, tools, cross))
+    return done("cross-built", _cross_build(node, tools, cross, program))
 
 
 def _deploy_micro(node: Node, tools: Tools, build: bool, tell: Callable[[str], None]) -> str:
     """What installing it printed. Raises `NodeError` if it can be neither copied nor built."""
-    own = _own_agent().resolve().with_name(MICRO)
+    own = _own(MICRO)
     can_build = "compiler" in tools and "micro_libraries" in tools
     if not own.is_file():
         problem = "this machine has none to copy"
@@ -181,17 +201,23 @@ def _deploy_micro(node: Node, tools: Tools, build: bool, tell: Callable[[str], N
     if not can_build:
         raise NodeError(node, "deploying", f"{problem}. {micro.remedy(node)}")
     tell(f"{node}: building {MICRO} there with {tools['compiler']}")
-    recipe = _build_script(tools, "build_micro.sh")
+    recipe = _build_script(tools, MICRO)
     return _install(node, f"building {MICRO}", _sources(), recipe, MICRO)
 
 
-def deploy_to(node: Node, timeout_s: float, build: bool, tell: Callable[[str], None]) -> Deployment:
-    """`build` rules out a copy of the agent, and of offpath-micro where that can be built."""
+def deploy_to(
+    node: Node, timeout_s: float, build: bool, tell: Callable[[str], None], apps: Sequence[str] = ()
+) -> Deployment:
+    """`build` rules out copies, except one of offpath-micro where that cannot be built."""
     lines = survey(node, "tools.sh", 6 * timeout_s)
     known = {"architecture", "compiler", "doca_libraries", "old_doca", *_SDKS.values()}
     known |= {"micro_libraries", "regex_library"}
     tools = {name: " ".join(value) for name, *value in lines if name in known}
-    done = _deploy_agent(node, tools, build, tell)
+    done = _deploy_program(node, tools, build, tell, PROGRAM)
+    for app in apps:
+        its = _deploy_program(node, tools, build, tell, app_program(app))
+        done.apps.append(its.method)
+        done.remarks.extend(each for each in its.remarks if each not in done.remarks)
     try:
         printed = _deploy_micro(node, tools, build, tell)
     except NodeError as error:

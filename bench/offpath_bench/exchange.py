@@ -29,7 +29,7 @@ def merged(results: Sequence[Message]) -> Message:
     """What several initiators measured, as if it had been one with all their threads."""
     whole: Message = {
         "threads": [thread for each in results for thread in each["threads"]],
-        "huge_pages": all(each["huge_pages"] for each in results),
+        "huge_pages": all(each.get("huge_pages") for each in results),
     }
     timed = [each["latencies"] for each in results if each.get("latencies")]
     if timed:

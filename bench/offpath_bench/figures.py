@@ -12,6 +12,8 @@ from offpath_bench.request import Parameters, threads_of
 _PERCENTILES = {"p50_ns": (0.5, 1), "p99_ns": (0.99, 100), "p999_ns": (0.999, 10_000)}
 
 _LEAST_CPU_SHARE = 0.7
+STARVED = "Other work took much of a polling thread's CPU."
+LEFT_BEHIND = "The card went on without a thread that this machine did not run."
 
 Metrics = dict[str, int | float | None]
 
@@ -85,9 +87,9 @@ def _fell_behind(point: Parameters, metrics: Metrics) -> bool:
     return bool((metrics["ops"] or 0) + (metrics.get("lost_ops") or 0) + steady < 0.98 * offered)
 
 
-def notes_on(point: Parameters, metrics: Metrics) -> list[str]:
+def doubts_on(point: Parameters, metrics: Metrics) -> list[str]:
+    """Those that any closed or open loop may raise."""
     in_flight = threads_of(point) * point["queue_pairs"] * point["depth"]
-    one_way = point["op"] == "send" and "reply_bytes" not in point
     overloaded = bool(metrics.get("unserved_ops"))
     notes = {
         "Some sends were lost; the rate counts those that arrived.": metrics.get("lost_ops"),
@@ -98,9 +100,16 @@ def notes_on(point: Parameters, metrics: Metrics) -> list[str]:
         "Too few ops finished to trust the figures: raise the duration.": (
             (metrics["ops"] or 0) < (2 * in_flight if point["mode"] == "throughput" else 10)
         ),
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def notes_on(point: Parameters, metrics: Metrics) -> list[str]:
+    one_way = point["op"] == "send" and "reply_bytes" not in point
+    notes = {
         provenance.SHM_ONE_SIDED: point["transport"] == "shm" and point["op"] != "send",
         "A one-way send completes when it has left, so its latency is no round trip.": (
             one_way and point["transport"] not in ("rdma", "emu-rdma")
         ),
     }
-    return [note for note, applies in notes.items() if applies]
+    return [*doubts_on(point, metrics), *(note for note, applies in notes.items() if applies)]

@@ -132,6 +132,10 @@ class Fleet:
                 # No fault of the point in hand: the node gets a fresh agent when next needed.
                 self.discard([agent.node.name])
 
+    def close_links(self) -> None:
+        for key in list(self._links):
+            self.close_link(key)
+
     def discard(self, names: Iterable[str]) -> None:
         """Ends these agents, whatever state they are in, and every link that they had."""
         gone = [name for name in names if name in self._agents]
@@ -158,7 +162,8 @@ class Fleet:
             while idle and needed + sum(key.connections for key in idle) > MAX_IDLE_CONNECTIONS:
                 self.close_link(idle.pop(0))
 
-    def _endpoint(self, node: Node, transport: str) -> Message:
+    def endpoint(self, node: Node, transport: str) -> Message:
+        """The options with which the node opens that transport."""
         if transport in EMULATED_TRANSPORTS:
             return {"device": f"{node.role}@{self._kept_card()[1]['locator']}"}
         if transport == "dpdk-eth":
@@ -176,7 +181,7 @@ class Fleet:
 
         def open_at(agent: Agent, end: LinkEnd, pinned: list[int], **more: object) -> Message:
             fields = {k: v for k, v in asdict(key.shape).items() if v is not None}
-            fields |= self._endpoint(agent.node, key.shape.transport)
+            fields |= self.endpoint(agent.node, key.shape.transport)
             fields |= {"receive_bytes": end.receive_bytes, "cpus": pinned}
             return agent.call("connecting", "open", link=link, **fields, **more)
 

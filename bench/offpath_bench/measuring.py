@@ -65,7 +65,7 @@ def machines_of(fleet: Fleet) -> dict[str, dict[str, object]]:
     }
 
 
-def _sweep(
+def sweep(
     fleet: Fleet, sweeper: Sweeper, suite: Suite, workload: Workload | None, directory: Path
 ) -> None:
     """The suite, then what the workload still lacks. Stored repetitions are not run again."""
@@ -97,7 +97,7 @@ def measure(
         run = Run(origin=origin, testbed=testbed.content, suite=suite.content or None)
         run.nodes, run.workload = machines_of(fleet), workload.content if workload else None
         with store.create(directory, run) as writer:
-            _sweep(fleet, Sweeper(fleet, run.id, writer), suite, workload, directory)
+            sweep(fleet, Sweeper(fleet, run.id, writer), suite, workload, directory)
 
 
 def stored_configs(directory: Path, needs_suite: bool = True) -> tuple[Testbed | None, Suite]:
@@ -148,4 +148,4 @@ def resume(testbed: Testbed, suite: Suite, directory: Path, workload: Workload |
         )
         if updated != run:
             store.write_run(directory, updated)
-        _sweep(fleet, Sweeper(fleet, run.id, writer), suite, workload, directory)
+        sweep(fleet, Sweeper(fleet, run.id, writer), suite, workload, directory)

@@ -6,6 +6,8 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationEr
 
 from offpath.records import Histogram
 
+#: By request. One that is not there has an empty result.
+Shapes = dict[str, type[BaseModel]]
 Blob = list[int]
 _CpuList = Annotated[str, Field(pattern=r"^[0-9,-]+$")]
 
@@ -101,7 +103,7 @@ class _InitiatingThread(BaseModel):
     unanswered: NonNegativeInt
 
 
-class _Latencies(Histogram):
+class Latencies(Histogram):
     ns: list[NonNegativeInt]
     counts: Annotated[list[PositiveInt], Field(min_length=1)]
     mean_ns: Annotated[float, Field(ge=0)]
@@ -111,7 +113,7 @@ class _Latencies(Histogram):
 
 class _Measured(BaseModel):
     threads: Annotated[list[_InitiatingThread], Field(min_length=1)]
-    latencies: _Latencies | None = None
+    latencies: Latencies | None = None
 
 
 class _ServingThread(BaseModel):
@@ -153,8 +155,7 @@ class _Counters(BaseModel):
     counters: dict[str, NonNegativeInt]
 
 
-#: By request. One that is not here has an empty result.
-_SHAPES: dict[str, type[BaseModel]] = {
+AGENT_SHAPES: Shapes = {
     "greeting": _Greeting,
     "open": _Opened,
     "serve": _Serving,
@@ -169,11 +170,11 @@ _SHAPES: dict[str, type[BaseModel]] = {
 }
 
 
-def flaw(verb: str, result: dict[str, Any]) -> str | None:
+def flaw(verb: str, result: dict[str, Any], shapes: Shapes = AGENT_SHAPES) -> str | None:
     """What is wrong with the result of that request, if anything."""
     try:
-        if verb in _SHAPES:
-            _SHAPES[verb].model_validate(result, strict=True)
+        if verb in shapes:
+            shapes[verb].model_validate(result, strict=True)
     except ValidationError as error:
         first = error.errors()[0]
         return f"its agent answered nonsense: {'.'.join(map(str, first['loc']))}: {first['msg']}"

@@ -111,7 +111,7 @@ def _take_figures(
     outcome.oversubscribed = placement.oversubscribed
     if not placement.oversubscribed and figures.was_starved(measured, served):
         outcome.oversubscribed = True
-        outcome.notes.append("Other work took much of a polling thread's CPU.")
+        outcome.notes.append(figures.STARVED)
     outcome.context = {
         "initiator_cpus": [cpu for cpus in placement.cpus[:-1] for cpu in cpus],
         "target_cpus": placement.cpus[-1],
@@ -123,16 +123,6 @@ def _take_figures(
 def _read_counters(fleet: Fleet, member: Member) -> dict[str, counters.Counters]:
     counted = [] if member.outcome.device in ("loopback", "model") else member.nodes
     return {node.name: counters.read(fleet, node, member.point["transport"]) for node in counted}
-
-
-def _take_counters(fleet: Fleet, member: Member, before: dict[str, counters.Counters]) -> None:
-    outcome, after = member.outcome, _read_counters(fleet, member)
-    changes = {name: counters.changes(before[name], after[name]) for name in before}
-    if (doubts := counters.doubts(changes)) is not None:
-        outcome.suspect = bool(doubts)
-        outcome.notes += doubts
-    if any(changes.values()):
-        outcome.context["counters"] = changes
 
 
 def _attempt(fleet: Fleet, members: Sequence[Member]) -> None:
@@ -163,11 +153,11 @@ def _attempt(fleet: Fleet, members: Sequence[Member]) -> None:
     for number, member in enumerate(members):
         outcome = member.outcome
         _take_figures(member, parts[number], results[number], placements[number])
-        _take_counters(fleet, member, before[number])
+        counters.judge(outcome, before[number], _read_counters(fleet, member))
         outcome.metrics |= ceilings(fleet, member.point["transport"], outcome.device, member.nodes)
         if lagged:
             outcome.oversubscribed = True
-            outcome.notes.append("The card went on without a thread that this machine did not run.")
+            outcome.notes.append(figures.LEFT_BEHIND)
         if outcome.metrics.get("lost_ops"):
             outcome.suspect = True
             # What was given up for lost could still arrive, in the next point.

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from offpath.errors import OffpathError
-from peers import harness, instructions, perftest, plans, sockets, testpmd, ucx
+from peers import harness, instructions, kvs_plan, perftest, plans, sockets, testpmd, ucx
 from peers.comparison import HEADER
 
 GROUPS = {
@@ -14,6 +14,7 @@ GROUPS = {
     "instructions": instructions.comparisons,
     "dpdk": testpmd.comparisons,
     "plans": plans.comparisons,
+    "kvs-plan": kvs_plan.comparisons,
     "harness": harness.comparisons,
 }
 

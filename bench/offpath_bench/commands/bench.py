@@ -1,6 +1,5 @@
 """`offpath bench`: a suite given as flags, which derive from the declared parameters."""
 
-import inspect
 import itertools
 import logging
 from typing import Annotated, Any
@@ -11,7 +10,7 @@ from offpath.columns import PARAMETER_BY_COLUMN, PARAMETER_BY_KEY
 from offpath.errors import InputError
 from offpath.results import Results
 from offpath_bench import measuring, terminal
-from offpath_bench.commands.options import Flags, OutOption, TestbedOption, flag_of
+from offpath_bench.commands.options import Flags, OutOption, TestbedOption, add_flags, flag_of
 from offpath_bench.commands.run import new_directory, raise_if_failed, resumable
 from offpath_bench.expansion import paths_in
 from offpath_bench.point_table import print_points
@@ -90,15 +89,5 @@ def bench(
     raise_if_failed(results)
 
 
-def _signature() -> inspect.Signature:
-    derived = []
-    for key, parameter in PARAMETER_BY_KEY.items():
-        required = " Required." if key in REQUIRED_KEYS else ""
-        option = typer.Option(flag_of(key), metavar=key.upper(), help=parameter.help + required)
-        annotation = Annotated[list[str] | None, option]
-        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        derived.append(inspect.Parameter(key, kind, default=None, annotation=annotation))
-    return inspect.Signature([*derived, *list(inspect.signature(bench).parameters.values())[:-1]])
-
-
-bench.__signature__ = _signature()  # type: ignore[attr-defined]
+_HELPS = {k: p.help + " Required." * (k in REQUIRED_KEYS) for k, p in PARAMETER_BY_KEY.items()}
+add_flags(bench, _HELPS, list[str] | None, first=True)

@@ -7,6 +7,7 @@ import typer
 
 from offpath.errors import InputError, OffpathError, suggest
 from offpath_bench import terminal
+from offpath_bench.agent_location import APPS, MICRO, app_program
 from offpath_bench.commands.options import TestbedOption
 from offpath_bench.fleet import reachable
 from offpath_bench.launcher import NodeError, kill_scripts
@@ -23,26 +24,35 @@ def deploy(
     build: Annotated[
         bool, typer.Option("--build", help="Build an agent even where a copy would run.")
     ] = False,
+    app: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help=f"Also that application: {', '.join(APPS)}. Repeatable."),
+    ] = None,
 ) -> None:
     """Put a matching agent on each node. A node needs neither root nor internet."""
-    from offpath_bench.deploying import deploy_to
+    from offpath_bench.deploying import deploy_to, require_built
 
     machines = load_testbed(testbed)
     for name in set(only or ()) - machines.nodes.keys():
         raise InputError(f'--node: there is no "{name}". {suggest(name, machines.nodes)}')
+    apps = list(dict.fromkeys(app or ()))
+    for name in set(apps) - set(APPS):
+        raise InputError(f'--app: there is no "{name}". {suggest(name, APPS)}')
+    require_built(apps)
+    blanks = ["-"] * (3 + len(apps))
 
     def row_for(node: Node) -> list[str]:
         if not node.launcher:
-            return [node.name, "local", "-", "-", "-"]
+            return [node.name, "local", *blanks]
         try:
-            done = deploy_to(node, machines.timeout_s, build, terminal.tell)
+            done = deploy_to(node, machines.timeout_s, build, terminal.tell, apps)
         except NodeError as error:
             terminal.tell(f"failed: {error}")
-            return [node.name, "failed", "-", "-", "-"]
+            return [node.name, "failed", *blanks]
         for remark in done.remarks:
             terminal.tell(f"warning: {node}: {remark}")
         micro = "yes" if done.has_micro else "no"
-        return [node.name, done.method, ",".join(done.transports), micro, done.path]
+        return [node.name, done.method, ",".join(done.transports), micro, *done.apps, done.path]
 
     with reachable(machines) as booted, ThreadPoolExecutor(_AT_ONCE) as pool:
         try:
@@ -52,6 +62,8 @@ def deploy(
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             kill_scripts()
-    terminal.print_table(("node", "agent", "transports", "offpath-micro", "path"), rows)
+    header = ("node", "agent", "transports", MICRO, *map(app_program, apps), "path")
+    terminal.print_table(header, rows)
     if failed := [name for name, method, *_ in rows if method == "failed"]:
-        raise OffpathError(f"no agent was put on {', '.join(failed)}")
+        lacking = "not everything" if apps else "no agent"
+        raise OffpathError(f"{lacking} was put on {', '.join(failed)}")

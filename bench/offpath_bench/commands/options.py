@@ -1,5 +1,7 @@
 """Options that several subcommands share."""
 
+import inspect
+from collections.abc import Callable, Mapping
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +16,7 @@ TESTBEDS = "local, lab, bluefield2-emulated, a TOML file, or results to take it 
 TestbedOption = Annotated[str, typer.Option(metavar="NAME|FILE", help=TESTBEDS)]
 PLAN_TESTBED = "Default: that of the results beside the plan, or the built-in one that it names."
 WorkloadOption = Annotated[
-    str | None, typer.Option(metavar="NAME|FILE", help="gets, ingest, or a TOML file.")
+    str | None, typer.Option(metavar="NAME|FILE", help="gets, ingest, kvs, or a TOML file.")
 ]
 OutOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Default: a new folder in results/.")
@@ -37,6 +39,24 @@ def load_workload(name_or_file: str | None) -> Workload | None:
 
 def flag_of(key: str | None) -> str:
     return f"--{key}".replace("_", "-")
+
+
+def add_flags(
+    command: Callable[..., None], helps: Mapping[str, str], kind: object, first: bool = False
+) -> None:
+    """Gives the command a flag for each key, which it takes in its `**` parameter."""
+    derived = [
+        inspect.Parameter(
+            key,
+            inspect.Parameter.POSITIONAL_OR_KEYWORD,
+            default=None,
+            annotation=Annotated[kind, typer.Option(flag_of(key), metavar=key.upper(), help=text)],
+        )
+        for key, text in helps.items()
+    ]
+    own = list(inspect.signature(command).parameters.values())[:-1]
+    signature = inspect.Signature(derived + own if first else own + derived)
+    command.__signature__ = signature  # type: ignore[attr-defined]
 
 
 class Flags(Table):

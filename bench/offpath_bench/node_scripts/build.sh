@@ -1,13 +1,13 @@
-# For "offpath deploy": builds ./offpath-agent from the sources here, with a compiler and no more.
-# lib/CMakeLists.txt is the model.
+# For "offpath deploy": builds ./$program from $sources and the transports, with a compiler and no
+# more. lib/CMakeLists.txt is the model.
 # A back end whose SDK does not work is left out, with a line that says why.
 
-# link DEFINES INPUTS: keeps the agent only if it runs, where it can be run.
+# link DEFINES INPUTS: keeps the program only if it runs, where it can be run.
 link() {
   compile "$1" lib/transport/registry.cpp &&
     $compiler -pthread -o candidate $2 ${link_flags:-} >log 2>&1 &&
     { [ -n "${link_flags:-}" ] || LD_BIND_NOW=1 ./candidate --version >log 2>&1; } &&
-    mv candidate offpath-agent
+    mv candidate "$program"
 }
 
 # add NAME DEFINE FOLDER FLAGS LIBRARIES
@@ -20,7 +20,7 @@ add() {
   fi
 }
 
-sources="bench/agent/*.cpp lib/system/*.cpp lib/transport/impaired.cpp"
+sources="$sources lib/system/*.cpp lib/transport/impaired.cpp"
 sources="$sources lib/transport/shm/*.cpp lib/transport/tcp/*.cpp lib/transport/rdma/ports.cpp"
 defines=
 if [ -n "${verbs:-}" ]; then

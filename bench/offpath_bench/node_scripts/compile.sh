@@ -1,5 +1,5 @@
-# For "offpath deploy": comes before build.sh and build_micro.sh.
-# The variables are $version and those that tools.sh prints.
+# For "offpath deploy": comes before the scripts that build a program.
+# The variables are $version, $program and those that tools.sh prints.
 flags="-std=c++20 -O3 -DNDEBUG -pthread -Ilib -Ilib/include -Ibench -isystem headers"
 flags="$flags -idirafter fallback-headers"
 [ "$architecture" != x86_64 ] || flags="$flags -mprfchw"

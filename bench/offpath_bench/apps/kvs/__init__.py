@@ -1,0 +1,1 @@
+"""The key-value store under a load of YCSB operations."""

@@ -1,0 +1,151 @@
+"""The processes of one store: its host, its SoC and its clients."""
+
+import math
+import secrets
+from collections.abc import Sequence
+from itertools import count
+
+from offpath_bench.agent import Agent, Message
+from offpath_bench.apps.kvs.replies import PROGRAM
+from offpath_bench.apps.kvs.site import Site
+from offpath_bench.apps.kvs.traffic import OPERATIONS, Traffic
+from offpath_bench.apps.kvs.ways import Needs, Way
+from offpath_bench.request import MAX_GAP_NS, Parameters
+from offpath_bench.testbed import Node
+from offpath_paths.planning.kvs_workload import INDEX_BYTES_PER_KEY
+
+#: Items wait to be reclaimed while readers may still hold their addresses.
+_SPARE_SHARE, _SPARE_BYTES = 0.25, 16 * 2**20
+#: Loading is given this long for each record and each byte, beyond the testbed's timeout.
+_LOAD_S_PER_KEY, _LOAD_S_PER_BYTE = 20e-6, 50e-9
+#: A client outwaits the harness, so that a frozen server is blamed before the stall that it causes.
+_EXTRA_PATIENCE_S = 1
+#: A SoC that a busy machine delays keeps its lease, and one that hangs delays no Put for too long.
+_LEASES_PER_TIMEOUT = 4
+
+
+def _address(node: Node) -> str:
+    return str(node.endpoint.get("address", "127.0.0.1"))
+
+
+class Cluster:
+    """Its methods raise `NodeError`, after which it can only be stopped."""
+
+    def __init__(self, site: Site, traffic: Traffic, needs: Needs, threads: int) -> None:
+        """`threads` is the most that a client will have."""
+        self.traffic, self.needs = traffic, needs
+        self._site, self._fleet = site, site.fleet
+        self.nodes = site.nodes(needs)
+        self.placement = site.placement(needs, threads, traffic.settings.server_threads or 1)
+        self._secret = secrets.token_hex(16)
+        self._agents: dict[Node, Agent] = {}
+        self._host: Message = {}
+        self._prepared: tuple[object, ...] = ()
+        self._writers = count(1)
+        #: The model that each node's endpoint reported.
+        self.opened: dict[Node, str] = {}
+
+    def _fields(self, node: Node) -> Message:
+        transport, place = self._site.transport, self.nodes.index(node)
+        return {
+            "transport": transport,
+            "endpoint": self._fleet.endpoint(node, transport),
+            "secret": self._secret,
+            "cpus": self.placement.cpus[place],
+            "spin": self.placement.spin[place],
+        }
+
+    def _serve(self, node: Node, verb: str, expected_s: float, **fields: object) -> Message:
+        if self.needs.dma:
+            transport = self._site.dma_transport
+            endpoint = self._fleet.endpoint(node, transport)
+            fields["dma"] = {"transport": transport, "endpoint": endpoint}
+        self._agents[node].send(verb, listen=_address(node), **self._fields(node), **fields)
+        reply = self._agents[node].reply("starting the store", (), expected_s)
+        self.opened[node] = reply["device"]
+        return reply
+
+    def start(self, inserts: int) -> None:
+        """Loads the records, and leaves room for that many more."""
+        site, settings = self._site, self.traffic.settings
+        for node in self.nodes:
+            self._agents[node] = PROGRAM.start(self._fleet, node)
+        for agent in self._agents.values():
+            agent.await_greeting()
+        keys = settings.keys + inserts
+        item_bytes = keys * settings.item_bytes
+        loading_s = keys * _LOAD_S_PER_KEY + item_bytes * _LOAD_S_PER_BYTE
+        listening = self._serve(
+            site.host,
+            "host",
+            loading_s,
+            threads=settings.server_threads,
+            memory_bytes=math.ceil(item_bytes * (1 + _SPARE_SHARE)) + _SPARE_BYTES,
+            keys=keys,
+            lease_ns=round(self._fleet.testbed.timeout_s * 1e9 / _LEASES_PER_TIMEOUT),
+            **self._records(),
+        )
+        self._host = {"host_address": _address(site.host), "host_port": listening["port"]}
+        if self.needs.soc and site.soc:
+            # The room for inserts is not to come out of the cache.
+            memory = {"memory_bytes": settings.soc_bytes + math.ceil(INDEX_BYTES_PER_KEY * inserts)}
+            self._serve(site.soc, "soc", loading_s, **self._host, **memory)
+
+    def _records(self) -> Message:
+        settings = self.traffic.settings
+        sizes = {"key_bytes": settings.key_bytes, "value_bytes": settings.value_bytes}
+        return {"records": settings.keys} | sizes
+
+    def _replies(self, nodes: Sequence[Node], phase: str, expected_s: float = 0) -> list[Message]:
+        servers = [agent for node, agent in self._agents.items() if node.role != "client"]
+        return [self._agents[node].reply(phase, servers, expected_s) for node in nodes]
+
+    def _prepare(self, clients: Sequence[Node], way: Way, threads: int, depth: int) -> None:
+        choice: Message = {"alternative": way.name}
+        if way.plan:
+            choice = {"plan": way.plan, "traffic_share": 1 / (threads * len(clients))}
+        for node in clients:
+            self._agents[node].send(
+                "prepare",
+                threads=threads,
+                depth=depth,
+                patience_ns=round((self._fleet.testbed.timeout_s + _EXTRA_PATIENCE_S) * 1e9),
+                needs_soc=self.needs.soc,
+                **self._fields(node),
+                **self._host,
+                **choice,
+            )
+        for node, reply in zip(clients, self._replies(clients, "connecting"), strict=True):
+            self.opened[node] = reply["device"]
+
+    def run(
+        self, way: Way, point: Parameters, only_reads: bool = False, history: bool = False
+    ) -> list[Message]:
+        """Each client's reply."""
+        clients, traffic = self._site.clients[: point.get("clients", 1)], self.traffic
+        wanted = (clients, way, point["threads"], point["depth"])
+        if wanted != self._prepared:
+            self._prepare(*wanted)
+            self._prepared = wanted
+        spans = {s: round(point[s] / self._site.slowdown) for s in ("warmup_ns", "duration_ns")}
+        shares = dict.fromkeys(OPERATIONS, 0) | ({"read": 1} if only_reads else traffic.operations)
+        for node in clients:
+            self._agents[node].send(
+                "run",
+                mode=point["mode"],
+                rate_per_s=point.get("rate_per_s", 0) / len(clients),
+                seed=secrets.randbits(62),
+                writer=next(self._writers),
+                distribution=traffic.distribution,
+                skew=traffic.settings.skew,
+                history=history,
+                **spans,
+                **self._records(),
+                **shares,
+            )
+        longest_ns = (point["warmup_ns"] + 2 * point["duration_ns"]) * self._site.slowdown
+        return self._replies(clients, "measuring", (longest_ns + 2 * MAX_GAP_NS) / 1e9)
+
+    def stop(self) -> None:
+        while self._agents:
+            self._agents.pop(next(iter(self._agents))).stop()

@@ -1,0 +1,64 @@
+"""Turns what the store's clients counted into a repetition's figures."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from offpath import provenance
+from offpath.app_columns import SERVED_BY
+from offpath.records import Histogram
+from offpath_bench import figures
+from offpath_bench.agent import Message
+from offpath_bench.apps.kvs.ways import Way
+from offpath_bench.exchange import merged
+from offpath_bench.outcome import Outcome
+from offpath_bench.request import Parameters
+from offpath_paths.planning.kvs_workload import HOST_ALTERNATIVES
+
+#: Of the Gets. Some always fall back, when they meet a Put.
+_MANY = 0.1
+
+
+def served_by(replies: Sequence[Message]) -> Counter[str]:
+    return sum((Counter(reply["served_by"]) for reply in replies), Counter[str]())
+
+
+def counts_of(replies: Sequence[Message]) -> figures.Metrics:
+    gets, hot, missed, writes = (
+        sum(reply[name] for reply in replies)
+        for name in ("gets", "hot_gets", "not_found", "writes")
+    )
+    metrics: figures.Metrics = {"gets": gets, "writes": writes}
+    if gets:
+        shares = {"hot_share": hot, "not_found_share": missed}
+        shares |= {SERVED_BY + name.replace("-", "_"): n for name, n in served_by(replies).items()}
+        metrics |= {name: round(count / gets, 6) for name, count in shares.items()}
+    return metrics
+
+
+def _notes(way: Way, point: Parameters, served: Counter[str]) -> list[str]:
+    by_host = sum(served[name] for name in HOST_ALTERNATIVES)
+    one_sided = any(count and name.endswith("-read") for name, count in served.items())
+    notes = {
+        "The host served over a tenth of the Gets in the SoC's place.": (
+            way.is_all_on_soc and by_host > _MANY * served.total()
+        ),
+        provenance.SHM_ONE_SIDED: point["transport"] == "shm" and one_sided,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def take_figures(outcome: Outcome, way: Way, replies: Sequence[Message], slowdown: float) -> None:
+    measured = merged(replies)
+    unseen: Message = {"threads": []}
+    point: Parameters = outcome.parameters | {"op": None, "queue_pairs": 1, "batch": 1}
+    point["duration_ns"] /= slowdown
+    metrics = figures.metrics_of(point, measured, unseen, lossy=False) | counts_of(replies)
+    # A read-modify-write moves two values, and the servers' CPU time is not known.
+    del metrics["bytes_per_s"], metrics["target_cpu_ns"]
+    outcome.metrics = metrics
+    outcome.notes += [*figures.doubts_on(point, metrics), *_notes(way, point, served_by(replies))]
+    if latencies := measured.get("latencies"):
+        outcome.histogram = Histogram(ns=latencies["ns"], counts=latencies["counts"])
+    if not outcome.oversubscribed and figures.was_starved(measured, unseen):
+        outcome.oversubscribed = True
+        outcome.notes.append(figures.STARVED)

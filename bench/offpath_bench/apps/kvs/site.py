@@ -1,0 +1,133 @@
+"""Where the store runs on a testbed: its nodes, transports and threads, and what they rule out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from offpath import provenance
+from offpath.errors import InputError
+from offpath.words import STAND_INS
+from offpath_bench import choices, reach
+from offpath_bench.apps.kvs.ways import Needs
+from offpath_bench.fleet import Fleet
+from offpath_bench.placement import Machine, Placement, place, same_machine
+from offpath_bench.testbed import Node, Testbed, missing_role
+from offpath_paths.planning.kvs_workload import TRANSPORTS
+
+_SOC_PATHS = ("client-soc", "soc-host")
+#: It takes this many to keep the built-in card busy.
+_EMULATED_CLIENT_THREADS = 16
+
+
+def require_suitable(testbed: Testbed) -> None:
+    if problem := missing_role(testbed, "client-host"):
+        raise InputError(f"the store needs a client and a host, and {problem}")
+    if testbed.impair:
+        raise InputError(f'testbed "{testbed.name}" has [impair], which applications do not heed')
+
+
+def _pairs(fleet: Fleet, path: str) -> Iterator[reach.Ends]:
+    *initiators, target = ((n, fleet.agent(n).greeting) for n in fleet.testbed.ends(path))
+    return ((each, target) for each in initiators)
+
+
+def _obstacle(fleet: Fleet, path: str, transport: str) -> str | None:
+    testbed = fleet.testbed
+    if problem := missing_role(testbed, path):
+        return problem
+    for ends in _pairs(fleet, path):
+        # Whatever carries the data, the two ends first meet over TCP.
+        reason = reach.obstacle(testbed, transport, ends) or reach.obstacle(testbed, "tcp", ends)
+        if reason := reason or reach.detour(fleet, transport, ends):
+            return reason
+    return None
+
+
+def _default_transport(fleet: Fleet, has_soc: bool) -> str:
+    """The one that joins most of the roles."""
+    offered = [name for name in TRANSPORTS if name in choices.transports_of(fleet, "client-host")]
+    paths = ("client-host", *_SOC_PATHS * has_soc)
+    return min(offered or ["tcp"], key=lambda t: [bool(_obstacle(fleet, p, t)) for p in paths])
+
+
+@dataclass(frozen=True)
+class Site:
+    fleet: Fleet
+    transport: str
+    #: Whether any store of the run has one.
+    has_soc: bool
+
+    @property
+    def clients(self) -> list[Node]:
+        return self.fleet.testbed.with_role("client")
+
+    @property
+    def host(self) -> Node:
+        return self.fleet.testbed.with_role("host")[0]
+
+    @property
+    def soc(self) -> Node | None:
+        return next(iter(self.fleet.testbed.with_role("soc")), None)
+
+    def nodes(self, needs: Needs) -> list[Node]:
+        return [*self.clients, self.host, *filter(None, [self.soc] * needs.soc)]
+
+    @property
+    def is_emulated(self) -> bool:
+        return self.transport == STAND_INS["rdma"]
+
+    @property
+    def slowdown(self) -> float:
+        return self.fleet.testbed.slowdown if self.is_emulated else 1
+
+    @property
+    def dma_transport(self) -> str:
+        return STAND_INS["doca-dma"] if self.is_emulated else "doca-dma"
+
+    def obstacle(self, needs: Needs) -> str | None:
+        links = [(path, self.transport) for path in ("client-host", *_SOC_PATHS * needs.soc)]
+        links += [("soc-host", self.dma_transport)] * needs.dma
+        return next(filter(None, (_obstacle(self.fleet, *link) for link in links)), None)
+
+    def device(self, needs: Needs, opened: Mapping[Node, str]) -> str:
+        """A SmartNIC only if one carries every path. `opened` has what the endpoints reported."""
+        paths = ("client-host", *_SOC_PATHS * (needs.soc and self.has_soc))
+        devices = [
+            reach.device(self.transport, ends, [opened.get(node, "") for node, _ in ends])
+            for path in paths
+            for ends in _pairs(self.fleet, path)
+        ]
+        return min(devices, key=lambda device: provenance.is_smartnic("measured", device))
+
+    def _machine(self, node: Node) -> Machine:
+        machine: Machine = self.fleet.agent(node).greeting["machine"]
+        return machine
+
+    def placement(self, needs: Needs, threads: int, server_threads: int) -> Placement:
+        """Of `nodes`. The emulated card's threads run on modelled cores."""
+        nodes = self.nodes(needs)
+        if self.is_emulated:
+            return Placement(tuple([] for _ in nodes), (True,) * len(nodes))
+        pollers = [threads if node.role == "client" else server_threads for node in nodes]
+        return place([(node, self._machine(node)) for node in nodes], pollers)
+
+    def _cores(self, node: Node) -> int:
+        """Its even share of its machine's."""
+        if self.is_emulated and (card := self.fleet.testbed.card):
+            return card.cores(node.role)
+        own, others = self._machine(node), self.nodes(Needs(self.has_soc, dma=False))
+        sharing = sum(same_machine(own, self._machine(each)) for each in others)
+        return len(node.cpus or ()) or max(len(own["cpus"]) // sharing, 1)
+
+    def server_threads(self) -> int:
+        servers = self.nodes(Needs(self.has_soc, dma=False))[len(self.clients) :]
+        return min(choices.MOST_AUTO_THREADS, *map(self._cores, servers))
+
+    def client_threads(self) -> int:
+        most = _EMULATED_CLIENT_THREADS if self.is_emulated else choices.MOST_AUTO_THREADS
+        return min(most, *map(self._cores, self.clients))
+
+
+def site_on(fleet: Fleet, transport: str | None, has_soc: bool) -> Site:
+    if transport and fleet.testbed.card:
+        transport = STAND_INS.get(transport, transport)
+    return Site(fleet, transport or _default_transport(fleet, has_soc), has_soc)

@@ -1,0 +1,105 @@
+"""`offpath app kvs`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from offpath import words
+from offpath.app_columns import PLANNED
+from offpath.errors import InputError
+from offpath_bench import terminal
+from offpath_bench.apps.kvs import running, ways
+from offpath_bench.apps.kvs.workloads import read_traffics
+from offpath_bench.commands import app
+from offpath_bench.commands.options import Flags, OutOption, TestbedOption, add_flags
+from offpath_bench.commands.run import new_directory
+from offpath_bench.testbed import load_testbed
+from offpath_paths.plan_file import load_plan
+from offpath_paths.planning import kvs_workload
+from offpath_paths.planning.kvs_workload import ALTERNATIVES, Settings
+
+_AUTO = "auto"
+_MAX_DEPTH = 256
+_SETTING_FLAGS = {str(each.key): kvs_workload.help_of(each) for each in kvs_workload.SETTINGS}
+
+Many = list[str] | None
+
+
+def _alternatives(typed: Many, has_plan: bool) -> list[str]:
+    parse = partial(words.parse_word, valid=(*ALTERNATIVES, PLANNED))
+    names = app.listed(Flags({"alternative": typed} if typed else {}, ""), "alternative", parse)
+    if PLANNED in names and not has_plan:
+        raise InputError(f"--alternative {PLANNED} needs --plan FILE, or --plan {_AUTO}")
+    return [name for name in names or ALTERNATIVES if name != PLANNED]
+
+
+def kvs(
+    testbed: TestbedOption = "local",
+    workload: Annotated[
+        Many,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="YCSB's a, b, c, d or f, one of its property files, or a .toml file with a [kvs] "
+            "table. Repeatable. Default: the plan's, or kvs.",
+        ),
+    ] = None,
+    files: Annotated[
+        Many, typer.Option("-P", metavar="FILE", help="As in YCSB: more properties. Repeatable.")
+    ] = None,
+    overrides: Annotated[
+        Many, typer.Option("-p", metavar="KEY=VALUE", help="As in YCSB: one property. Repeatable.")
+    ] = None,
+    plan: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|auto",
+            help="Also run that plan's combination. auto measures the paths and makes one first.",
+        ),
+    ] = None,
+    alternative: Annotated[
+        Many,
+        typer.Option(
+            metavar="NAME[,...]", help=f"Of {', '.join(ALTERNATIVES)} and {PLANNED}. Default: all."
+        ),
+    ] = None,
+    history: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Also record each alternative's ops on a few contended keys, as JSON lines, and "
+            "fail unless they are linearizable.",
+        ),
+    ] = None,
+    out: OutOption = None,
+    no_report: Annotated[
+        bool, typer.Option("--no-report", help="Only measure: no figures or report.")
+    ] = False,
+    **typed: str | None,
+) -> None:
+    """Measure the key-value store: each way to serve a Get, and a plan's combination of them."""
+    settings, timing = (
+        Flags({key: typed[key] for key in keys if typed[key] is not None}, "")
+        for keys in (_SETTING_FLAGS, app.SCHEDULE_FLAGS)
+    )
+    schedule, machines = app.read_schedule(timing), load_testbed(testbed)
+    if (schedule.depth or 0) > _MAX_DEPTH:
+        timing.refuse("depth", f"a client of the store has at most {_MAX_DEPTH} ops in flight")
+    chosen = list(map(ways.single, _alternatives(alternative, has_plan=plan is not None)))
+    base = Settings()
+    if plan not in (None, _AUTO):
+        file = Path(plan) / running.PLAN_FILE if Path(plan).is_dir() else Path(plan)
+        chosen.append(ways.planned(load_plan(file), file))
+        base = chosen[-1].made_for or base
+    traffics = read_traffics(workload or (), files or (), overrides or (), settings, base)
+    if plan == _AUTO and traffics[1:]:
+        raise InputError(f"--plan {_AUTO} makes one plan, so it takes one workload")
+    directory = out or new_directory(f"{machines.name}-kvs")
+    with terminal.interruptible(partial(app.kept, directory)):
+        job = running.Job(traffics, chosen, schedule, plan == _AUTO, history)
+        running.measure(machines, job, directory)
+        app.conclude(directory, with_report=not no_report)
+
+
+add_flags(kvs, _SETTING_FLAGS | app.SCHEDULE_FLAGS, str | None)
