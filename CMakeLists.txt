@@ -6,6 +6,7 @@ project(offpath VERSION ${version} LANGUAGES CXX)
 
 option(OFFPATH_TESTS "Build the C++ tests" OFF)
 option(OFFPATH_COMPUTE "Offer lib/packet, lib/accel and offpath-micro; the tests imply it" OFF)
+option(OFFPATH_APPS "Build the applications; the tests imply it" OFF)
 option(OFFPATH_WERROR "Treat warnings as errors" OFF)
 set(OFFPATH_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -48,12 +49,15 @@ function(leave_out part packages)
   message(WARNING "${text}")
 endfunction()
 
-if(OFFPATH_COMPUTE OR OFFPATH_TESTS)
+if(OFFPATH_COMPUTE OR OFFPATH_APPS OR OFFPATH_TESTS)
   add_subdirectory(lib/packet)
-  # A cross build would find this machine's libraries.
-  if(NOT CMAKE_CROSSCOMPILING)
-    add_subdirectory(lib/accel)
-  endif()
+endif()
+# A cross build would find this machine's libraries.
+if((OFFPATH_COMPUTE OR OFFPATH_TESTS) AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(lib/accel)
+endif()
+if(OFFPATH_APPS OR OFFPATH_TESTS)
+  add_subdirectory(apps/kvs)
 endif()
 add_subdirectory(bench/micro)
 

@@ -9,17 +9,18 @@ CPP_FILES = $(shell find apps lib paths bench tests examples -name '*.[ch]' -o -
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help run build test test-core test-arm64 lint format lab plots peers clean
+.PHONY: help run build kvs test test-core test-arm64 lint format lab plots peers clean
 .PHONY: packages agent micro router cpp-tests
 
 help:
 	@echo 'make run        set up, measure this machine (or TESTBED=file), write a plan and a report'
 	@echo 'make build      build everything; the command is $(OFFPATH)'
+	@echo 'make kvs        build the key-value store; the program is $(BIN)/offpath-kvs'
 	@echo 'make test       every test; test-core leaves out the lab, arm64 and packaging'
 	@echo 'make lint       ruff, mypy, clang-format and clang-tidy; format applies the formatters'
 	@echo 'make lab        measure two Soft-RoCE guests'
 	@echo 'make plots      redraw everything in results/'
-	@echo 'make peers      compare with UCX, sockperf, iperf3, perftest and testpmd'
+	@echo 'make peers      compare with UCX, sockperf, iperf3, perftest, testpmd, Redis and memcached'
 	@echo 'LIST=1          only print the system packages that a target would install'
 
 # Only a suite with compute or accel tables needs offpath-micro and its libraries.
@@ -28,17 +29,18 @@ MICRO := $(if $(SUITE),$(shell grep -qsE '^\s*\[\[?\s*(compute|accel)\s*\]' \
 MICRO := $(if $(filter full full-short,$(SUITE)),micro,$(MICRO))
 
 run: PACKAGES := python core $(if $(MICRO),compute dpdk)
-build: PACKAGES := python core compute dpdk
-test-core: PACKAGES := python core test compute
-test: PACKAGES := python core test compute dpdk arm64 lab
-test-arm64: PACKAGES := core test compute arm64
-lint format: PACKAGES := python core test compute dpdk lint
+build: PACKAGES := python core compute dpdk apps
+kvs: PACKAGES := python core apps
+test-core: PACKAGES := python core test compute apps
+test: PACKAGES := python core test compute dpdk apps arm64 lab
+test-arm64: PACKAGES := core test compute apps arm64
+lint format: PACKAGES := python core test compute dpdk apps lint
 lab: PACKAGES := python core lab
-peers: PACKAGES := python core dpdk lab peers
+peers: PACKAGES := python core dpdk apps lab peers
 
 ifdef LIST
 
-run build test test-core test-arm64 lint format lab peers:
+run build kvs test test-core test-arm64 lint format lab peers:
 	@scripts/install-packages --list $(PACKAGES)
 plots: ;
 
@@ -50,19 +52,24 @@ run: packages agent $(MICRO)
 lab: packages agent
 	@$(OFFPATH) run "$(or $(SUITE),smoke)" --testbed lab $(ARGS)
 
-build: packages agent micro router
+build: packages agent micro router kvs
+
+kvs: packages agent
+	@$(call configure,core,-DOFFPATH_APPS=ON)
+	@cmake --build build/core --target offpath-kvs >&2
+	@cmake --install build/core --component kvs --prefix .venv >/dev/null
 
 plots: .venv/.core
 	@status=0; for run in results/*/run.json results/*/*/run.json; do \
 	  [ ! -f "$$run" ] || $(OFFPATH) plot "$${run%/*}" $(ARGS) || status=1; done; exit $$status
 
-peers: packages agent router
+peers: packages agent router kvs
 	@PYTHONPATH=bench $(BIN)/python -m peers $(ARGS)
 
-test: packages agent micro router .venv/.test cpp-tests test-arm64
+test: packages agent micro router kvs .venv/.test cpp-tests test-arm64
 	$(call run_pytest,)
 
-test-core: packages agent micro .venv/.test cpp-tests
+test-core: packages agent micro kvs .venv/.test cpp-tests
 	$(call run_pytest,and not lab and not packaging and not arm64)
 
 test-arm64: packages

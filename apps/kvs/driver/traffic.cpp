@@ -1,0 +1,157 @@
+#include "driver/traffic.h"
+
+#include <numeric>
+#include <set>
+
+namespace offpath::kvs {
+namespace {
+
+/// An inserted record's 48 bits are this one, its writer's number, and its own.
+constexpr std::uint64_t kInserted = std::uint64_t{1} << 47U;
+constexpr unsigned kInsertBits = 29;
+constexpr std::size_t kTrackedInserts = 1U << 16U;
+constexpr std::size_t kLongestHistory = 2'000'000;
+
+std::string digest_of(std::string_view value) { return text("{:016x}", packet::hash_of(value, 0)); }
+
+}  // namespace
+
+std::vector<Operation> loading_for(std::span<const Operation> history, const Records& records) {
+  std::set<std::string_view> keys;
+  for (const Operation& each : history) keys.insert(each.key);
+  std::vector<Operation> loading;
+  Values values(records.value_bytes);
+  for (const std::string_view key : keys) {
+    const std::uint64_t record = std::stoull(std::string(key.substr(4, 12)), nullptr, 16);
+    if (record >= records.count) continue;
+    loading.push_back({-1, Operation::Verb::put, std::string(key), digest_of(values.of(record))});
+  }
+  return loading;
+}
+
+Traffic::Traffic(StoreClient& client, std::size_t depth, const Mix& mix, bool spin)
+    : client_(client),
+      mix_(mix),
+      zipf_(mix.records.count, mix.distribution == Distribution::uniform ? 0 : mix.skew),
+      random_(mix.seed),
+      names_(mix.records.key_bytes),
+      values_(mix.records.value_bytes),
+      waiter_(spin, client.exchange().clock()),
+      jobs_(depth),
+      free_(depth),
+      is_inserted_(kTrackedInserts) {
+  std::iota(free_.begin(), free_.end(), 0);
+  std::partial_sum(mix.proportions.begin(), mix.proportions.end(), thresholds_.begin());
+  const double total = thresholds_.back();
+  if (!(total > 0) || std::ranges::min(mix.proportions) < 0) fail("the proportions make no mix");
+  for (double& each : thresholds_) each /= total;
+}
+
+Action Traffic::draw_action() noexcept {
+  if (thresholds_[0] == 1) return Action::read;
+  return static_cast<Action>(std::ranges::upper_bound(thresholds_, random_.fraction()) -
+                             thresholds_.begin());
+}
+
+std::uint64_t Traffic::inserted_record(std::uint64_t number) const noexcept {
+  return kInserted | (mix_.writer << kInsertBits) | (number % (1U << kInsertBits));
+}
+
+/// The latest are this thread's own inserts, and then the loaded records.
+std::uint64_t Traffic::draw_record() noexcept {
+  if (mix_.distribution != Distribution::latest) return zipf_.draw(random_);
+  const std::uint64_t rank = zipf_.rank(random_);
+  return rank < settled_inserts_ ? inserted_record(settled_inserts_ - 1 - rank)
+                                 : mix_.records.count - 1 - (rank - settled_inserts_);
+}
+
+void Traffic::issue(Nanos stamp) {
+  const std::uint32_t number = free_.back();
+  free_.pop_back();
+  Job& job = jobs_[number];
+  job.stamp = stamp;
+  job.action = draw_action();
+  job.record = job.action == Action::insert ? inserted_record(inserts_++) : draw_record();
+  if (!start(number)) unstarted_.push_back(number);
+}
+
+bool Traffic::start(std::uint32_t number) {
+  const Job& job = jobs_[number];
+  const std::string_view key = names_.of(job.record);
+  if (mix_.keeps_history) return start_recorded(number, key);
+  if (job.action == Action::read || job.action == Action::read_modify_write) {
+    return client_.start_get(key, number);
+  }
+  if (job.action == Action::remove) return client_.start_remove(key, number);
+  return client_.start_put(key, values_.of(job.record), number);
+}
+
+/// Every part of a value tells it from all others.
+bool Traffic::start_recorded(std::uint32_t number, std::string_view key) {
+  using enum Operation::Verb;
+  Job& job = jobs_[number];
+  job.operation = tally_.history.size();
+  if (job.operation == kLongestHistory) {
+    fail("a history has at most {} operations a thread. Shorten the run.", kLongestHistory);
+  }
+  const Operation::Verb verb = job.action == Action::remove ? remove
+                               : job.action == Action::update || job.action == Action::insert ? put
+                                                                                              : get;
+  Operation operation{static_cast<std::int64_t>(mix_.writer), verb, std::string(key)};
+  operation.called = now();
+  bool started = false;
+  if (verb == put) {
+    const std::string token = text("{:016x}", random_.next());
+    std::string value;
+    while (value.size() < mix_.records.value_bytes) value += token;
+    value.resize(mix_.records.value_bytes);
+    operation.value = digest_of(value);
+    started = client_.start_put(key, value, number);
+  } else {
+    started = verb == get ? client_.start_get(key, number) : client_.start_remove(key, number);
+  }
+  if (started) tally_.history.push_back(std::move(operation));
+  return started;
+}
+
+std::span<const Result> Traffic::poll() {
+  std::erase_if(unstarted_, [this](std::uint32_t number) { return start(number); });
+  const std::span<const Result> results = client_.poll();
+  client_.exchange().was_busy() || !results.empty() ? waiter_.busy() : void(waiter_.idle());
+  return results;
+}
+
+bool Traffic::take(const Result& result) {
+  if (result.outcome > Outcome::not_found) fail("{}", describe(result.outcome));
+  Job& job = jobs_[result.tag];
+  const bool is_get = job.action == Action::read || job.action == Action::read_modify_write;
+  const bool found = result.outcome == Outcome::ok;
+  if (mix_.keeps_history) {
+    Operation& operation = tally_.history[job.operation];
+    operation.returned = now();
+    operation.found = found && operation.verb != Operation::Verb::put;
+    if (is_get && found) operation.value = digest_of(result.value);
+  } else if (is_get && found && !values_.fits(job.record, result.value)) {
+    fail("the value of {} is wrong", names_.of(job.record));
+  }
+  ++(is_get ? tally_.gets : tally_.writes);
+  if (is_get) {
+    tally_.not_found += found ? 0 : 1;
+    ++tally_.served_by[static_cast<std::size_t>(result.served_by)];
+  }
+  if (job.action == Action::read_modify_write) {
+    job.action = Action::update;
+    unstarted_.push_back(result.tag);
+    return false;
+  }
+  if (job.action == Action::insert) {
+    is_inserted_[job.record % kTrackedInserts] = true;
+    while (is_inserted_[settled_inserts_ % kTrackedInserts]) {
+      is_inserted_[settled_inserts_++ % kTrackedInserts] = false;
+    }
+  }
+  free_.push_back(result.tag);
+  return true;
+}
+
+}  // namespace offpath::kvs

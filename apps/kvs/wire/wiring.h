@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "offpath/transport.h"
+#include "system/clock.h"
+
+namespace offpath::kvs {
+
+/// What tests replace, to run a whole store in one thread, with faults and a clock of their own.
+struct Wiring {
+  std::function<std::unique_ptr<Endpoint>(std::string_view, const EndpointOptions&)> open =
+      open_endpoint;
+  Clock clock = time_since_boot;
+
+  /// Each can be switched off, to show that the tests fail without it.
+  bool checks_checksums = true;
+  bool checks_versions = true;
+  bool checks_leases = true;
+  bool waits_out_leases = true;
+  bool awaits_locks = true;
+};
+
+/// A transport, and how to open it.
+struct Link {
+  std::string transport = "shm";
+  EndpointOptions endpoint{};
+};
+
+}  // namespace offpath::kvs
