@@ -101,6 +101,12 @@ class Agent:
         self.send(verb, **fields)
         return self.reply(phase)
 
+    def require_running(self, phase: str) -> None:
+        """For one that works without a request, and so sends no heartbeats."""
+        _exchange([self], 0)
+        if self._ended:
+            self._require_alive(phase)
+
     def stop(self, grace_s: float = 1) -> None:
         """Ends it and its launcher. An agent behind a launcher sees its stdin close."""
         for pipe in filter(None, self._pipes):

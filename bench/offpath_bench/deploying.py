@@ -74,8 +74,14 @@ def _said(printed: str, topic: str) -> list[str]:
 
 
 def _transports(printed: str) -> list[str]:
-    """From what `--version` prints."""
-    return " ".join(_said(printed, "transports")).split()
+    """From what `_introduction` prints."""
+    greeted = re.findall(r'^\{.*"transports":\[(.*?)\]', printed, re.MULTILINE)
+    return re.findall(r"[\w-]+", " ".join(_said(printed, "transports") + greeted))
+
+
+def _introduction(program: str) -> str:
+    """The arguments with which it says what it has. An application does so in its greeting."""
+    return "--version" if program in (PROGRAM, MICRO) else "agent </dev/null"
 
 
 def _build_script(tools: Tools, program: str) -> str:
@@ -97,10 +103,11 @@ def _install(node: Node, phase: str, content: Path, make: str = "", program: str
     target, kind = deployed_path(node), "an agent"
     if program != PROGRAM:
         target, kind = f'"$(dirname {target})/{program}"', program
+    mark = f"usage: {program}" if program in (PROGRAM, MICRO) else "offpath_agent"
     script = f"""
 set -e
 target={target}
-if [ -s "$target" ] && ! grep -qa 'usage: {program}' "$target"; then
+if [ -s "$target" ] && ! grep -qa '{mark}' "$target"; then
   echo "$target is not {kind}, so it is left alone" >&2; exit 1
 fi
 mkdir -p "$(dirname "$target")"
@@ -114,7 +121,7 @@ base64 -d <<'END-OF-ARCHIVE' | tar -xzmof -
 {base64.encodebytes(packed.getvalue()).decode()}END-OF-ARCHIVE
 {make}
 echo "path: $target"
-LD_BIND_NOW=1 ./{program} --version
+LD_BIND_NOW=1 ./{program} {_introduction(program)}
 mv -f {program} "$target"
 """
     return run_script(node, phase, script, _BUILD_TIMEOUT_S if make else _COPY_TIMEOUT_S)
@@ -154,7 +161,12 @@ def _deploy_program(
             remarks.append(f"for {' and '.join(missing)}, install g++ 11 or later on the node")
         return Deployment(method, "".join(_said(printed, "path")), _transports(printed), remarks)
 
-    own = run_script(_HERE, f"asking {program}", f"{shlex.quote(str(_own(program)))} --version", 60)
+    own = run_script(
+        _HERE,
+        f"asking {program}",
+        f"{shlex.quote(str(_own(program)))} {_introduction(program)}",
+        60,
+    )
     # DOCA's releases differ in ways that starting a copy would not show.
     is_enough = possible <= set(_transports(own)) - {"doca-dma"} or "compiler" not in tools
     if not build and architecture == platform.machine() and is_enough:

@@ -27,7 +27,7 @@ class Schedule:
         spans = {"duration_ns": self.duration_ns, "warmup_ns": warmup_ns}
         if "latency" in self.modes:
             yield {"mode": "latency", "threads": 1, "depth": 1} | spans
-        deep = {"threads": self.threads or threads, "depth": self.depth or depth} | spans
+        deep = {"threads": threads, "depth": depth} | spans
         if "throughput" in self.modes:
             yield {"mode": "throughput"} | deep
         if "load" in self.modes:

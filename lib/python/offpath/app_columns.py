@@ -50,8 +50,8 @@ PARAMETERS = (
 WORKLOAD = ("app", "operations", "keys", "key_bytes", "size_bytes", "distribution", "skew")
 
 METRICS = {
-    "gets": "Gets in the measured window.",
-    "writes": "Puts and Deletes in it.",
+    "gets": "Gets, warm-up included.",
+    "writes": "Puts and Deletes, warm-up included.",
     "hot_share": "Of the Gets, those whose key the client knew to be cached.",
     "not_found_share": "Of the Gets, those that found no value.",
     "history_ops": "Ops in a history that was found linearizable. Such a point is not timed.",

@@ -20,7 +20,7 @@ GET_CLASSES = ("hot-get", "cold-get")
 TRANSPORTS = ("emu-rdma", "shm", "rdma", "tcp")
 
 # The store's layout and messages, as apps/kvs has them.
-INDEX_BYTES_PER_KEY = 21.4
+_INDEX_BYTES_PER_KEY = 21.4
 _BUCKET_BYTES = 64
 _ITEM_HEADER_BYTES = _ITEM_ALIGNMENT = 16
 _MESSAGE_HEADER_BYTES = 8
@@ -99,11 +99,16 @@ class Settings:
         return -(-unaligned // _ITEM_ALIGNMENT) * _ITEM_ALIGNMENT
 
     @property
+    def key_room(self) -> int:
+        """The keys that the index is made for: chance gives some threads more than others."""
+        threads = self.server_threads or 1
+        return self.keys + math.ceil(6 * math.sqrt(self.keys * threads)) * (threads > 1)
+
+    @property
     def index_bytes(self) -> int:
         """What the SoC needs before it can cache anything."""
-        return math.ceil(INDEX_BYTES_PER_KEY * self.keys) + _BYTES_PER_THREAD * (
-            self.server_threads or 1
-        )
+        fixed = _BYTES_PER_THREAD * (self.server_threads or 1)
+        return math.ceil(_INDEX_BYTES_PER_KEY * self.key_room) + fixed
 
     @property
     def soc_bytes(self) -> int:

@@ -3,6 +3,7 @@
 import math
 import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count
 
 from offpath_bench.agent import Agent, Message
@@ -10,12 +11,10 @@ from offpath_bench.apps.kvs.replies import PROGRAM
 from offpath_bench.apps.kvs.site import Site
 from offpath_bench.apps.kvs.traffic import OPERATIONS, Traffic
 from offpath_bench.apps.kvs.ways import Needs, Way
-from offpath_bench.request import MAX_GAP_NS, Parameters
+from offpath_bench.request import MAX_GAP_NS, Parameters, threads_of
 from offpath_bench.testbed import Node
-from offpath_paths.planning.kvs_workload import INDEX_BYTES_PER_KEY
 
-#: Items wait to be reclaimed while readers may still hold their addresses.
-_SPARE_SHARE, _SPARE_BYTES = 0.25, 16 * 2**20
+_HEAP_MARGIN = 1.1
 #: Loading is given this long for each record and each byte, beyond the testbed's timeout.
 _LOAD_S_PER_KEY, _LOAD_S_PER_BYTE = 20e-6, 50e-9
 #: A client outwaits the harness, so that a frozen server is blamed before the stall that it causes.
@@ -31,16 +30,20 @@ def _address(node: Node) -> str:
 class Cluster:
     """Its methods raise `NodeError`, after which it can only be stopped."""
 
-    def __init__(self, site: Site, traffic: Traffic, needs: Needs, threads: int) -> None:
-        """`threads` is the most that a client will have."""
-        self.traffic, self.needs = traffic, needs
+    def __init__(
+        self, site: Site, traffic: Traffic, needs: Needs, threads: int, depth: int
+    ) -> None:
+        """`threads` and `depth` are the most that a client will have."""
+        self.traffic, self.needs, self._depth = traffic, needs, depth
         self._site, self._fleet = site, site.fleet
         self.nodes = site.nodes(needs)
         self.placement = site.placement(needs, threads, traffic.settings.server_threads or 1)
+        self._in_flight = len(site.clients) * threads * depth
         self._secret = secrets.token_hex(16)
         self._agents: dict[Node, Agent] = {}
         self._host: Message = {}
-        self._prepared: tuple[object, ...] = ()
+        self._clients: Sequence[Node] = ()
+        self._connected: tuple[object, ...] = ()
         self._writers = count(1)
         #: The model that each node's endpoint reported.
         self.opened: dict[Node, str] = {}
@@ -72,61 +75,69 @@ class Cluster:
             self._agents[node] = PROGRAM.start(self._fleet, node)
         for agent in self._agents.values():
             agent.await_greeting()
-        keys = settings.keys + inserts
-        item_bytes = keys * settings.item_bytes
-        loading_s = keys * _LOAD_S_PER_KEY + item_bytes * _LOAD_S_PER_BYTE
+        grown = replace(settings, keys=settings.keys + inserts)
+        # A Put's item is made before the old one is freed, and all Puts may go to one thread.
+        staged = self._in_flight * (settings.server_threads or 1)
+        heap_bytes = math.ceil((_HEAP_MARGIN * grown.key_room + staged) * settings.item_bytes)
+        loading_s = grown.keys * _LOAD_S_PER_KEY + heap_bytes * _LOAD_S_PER_BYTE
         listening = self._serve(
             site.host,
             "host",
             loading_s,
             threads=settings.server_threads,
-            memory_bytes=math.ceil(item_bytes * (1 + _SPARE_SHARE)) + _SPARE_BYTES,
-            keys=keys,
+            memory_bytes=grown.index_bytes + heap_bytes,
+            keys=grown.keys,
             lease_ns=round(self._fleet.testbed.timeout_s * 1e9 / _LEASES_PER_TIMEOUT),
             **self._records(),
         )
         self._host = {"host_address": _address(site.host), "host_port": listening["port"]}
         if self.needs.soc and site.soc:
             # The room for inserts is not to come out of the cache.
-            memory = {"memory_bytes": settings.soc_bytes + math.ceil(INDEX_BYTES_PER_KEY * inserts)}
-            self._serve(site.soc, "soc", loading_s, **self._host, **memory)
+            memory_bytes = settings.soc_bytes + grown.index_bytes - settings.index_bytes
+            self._serve(site.soc, "soc", loading_s, **self._host, memory_bytes=memory_bytes)
 
     def _records(self) -> Message:
         settings = self.traffic.settings
         sizes = {"key_bytes": settings.key_bytes, "value_bytes": settings.value_bytes}
         return {"records": settings.keys} | sizes
 
-    def _replies(self, nodes: Sequence[Node], phase: str, expected_s: float = 0) -> list[Message]:
-        servers = [agent for node, agent in self._agents.items() if node.role != "client"]
-        return [self._agents[node].reply(phase, servers, expected_s) for node in nodes]
+    def _replies(self, phase: str, expected_s: float = 0) -> list[Message]:
+        try:
+            return [self._agents[node].reply(phase, (), expected_s) for node in self._clients]
+        finally:
+            # Clients outlive a SoC, and know of the host only that it is gone.
+            for node in self.nodes[len(self._site.clients) :]:
+                self._agents[node].require_running(phase)
 
-    def _prepare(self, clients: Sequence[Node], way: Way, threads: int, depth: int) -> None:
+    def connect(self, way: Way, point: Parameters) -> bool:
+        """Readies the clients for that point. Says whether they are new, and know no hot keys."""
+        clients, threads = self._site.clients[: point.get("clients", 1)], point["threads"]
+        if self._connected == (clients, way, threads):
+            return False
+        self._clients, self._connected = clients, (clients, way, threads)
         choice: Message = {"alternative": way.name}
         if way.plan:
-            choice = {"plan": way.plan, "traffic_share": 1 / (threads * len(clients))}
+            choice = {"plan": way.plan, "traffic_share": 1 / threads_of(point)}
         for node in clients:
             self._agents[node].send(
                 "prepare",
                 threads=threads,
-                depth=depth,
+                depth=self._depth,
                 patience_ns=round((self._fleet.testbed.timeout_s + _EXTRA_PATIENCE_S) * 1e9),
                 needs_soc=self.needs.soc,
                 **self._fields(node),
                 **self._host,
                 **choice,
             )
-        for node, reply in zip(clients, self._replies(clients, "connecting"), strict=True):
+        for node, reply in zip(clients, self._replies("connecting"), strict=True):
             self.opened[node] = reply["device"]
+        return True
 
     def run(
-        self, way: Way, point: Parameters, only_reads: bool = False, history: bool = False
+        self, point: Parameters, only_reads: bool = False, history: bool = False
     ) -> list[Message]:
-        """Each client's reply."""
-        clients, traffic = self._site.clients[: point.get("clients", 1)], self.traffic
-        wanted = (clients, way, point["threads"], point["depth"])
-        if wanted != self._prepared:
-            self._prepare(*wanted)
-            self._prepared = wanted
+        """The reply of each client that is connected."""
+        clients, traffic = self._clients, self.traffic
         spans = {s: round(point[s] / self._site.slowdown) for s in ("warmup_ns", "duration_ns")}
         shares = dict.fromkeys(OPERATIONS, 0) | ({"read": 1} if only_reads else traffic.operations)
         for node in clients:
@@ -144,7 +155,7 @@ class Cluster:
                 **shares,
             )
         longest_ns = (point["warmup_ns"] + 2 * point["duration_ns"]) * self._site.slowdown
-        return self._replies(clients, "measuring", (longest_ns + 2 * MAX_GAP_NS) / 1e9)
+        return self._replies("measuring", (longest_ns + 2 * MAX_GAP_NS) / 1e9)
 
     def stop(self) -> None:
         while self._agents:

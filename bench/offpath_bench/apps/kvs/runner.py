@@ -36,17 +36,26 @@ def _peak_name(point: Parameters) -> str:
     return fingerprint(point | dict.fromkeys(("mode", "load_share", "rate_per_s")))
 
 
+def _warm(cluster: Cluster) -> None:
+    """The SoC caches the keys that it sees asked for, and each client learns which those are."""
+    before = 0.0
+    for _ in range(_MOST_WARMING_RUNS):
+        share = figures.counts_of(cluster.run(_BRIEF, only_reads=True)).get("hot_share") or 0
+        if share < before + _SETTLED:
+            return
+        before = share
+
+
 class Runner:
     def __init__(self, site: Site, history: HistoryFile | None) -> None:
         self._site, self._fleet, self._history = site, site.fleet, history
         self._cluster: Cluster | None = None
-        self._is_warm = False
         self._peaks: dict[str, float] = {}
 
     def stop(self) -> None:
         if self._cluster:
             self._cluster.stop()
-        self._cluster, self._is_warm = None, False
+        self._cluster = None
 
     def _inserts(self, trial: Trial, point: Parameters) -> int:
         """The most that the point may make."""
@@ -68,28 +77,17 @@ class Runner:
         cluster, wanted = self._cluster, (trial.traffic, trial.way.needs)
         if not cluster or inserts or trial.is_history or (cluster.traffic, cluster.needs) != wanted:
             self.stop()
-            cluster = self._cluster = Cluster(self._site, *wanted, trial.deepest["threads"])
+            cluster = self._cluster = Cluster(self._site, *wanted, **trial.deepest)
             cluster.start(inserts)
-        if trial.way.uses_cache and not self._is_warm:
-            self._warm(cluster, trial, point)
+        if cluster.connect(trial.way, point) and trial.way.uses_cache:
+            _warm(cluster)
         return cluster
-
-    def _warm(self, cluster: Cluster, trial: Trial, point: Parameters) -> None:
-        """The SoC caches the keys that it sees asked for."""
-        brief, before = point | _BRIEF | trial.deepest, 0.0
-        for _ in range(_MOST_WARMING_RUNS):
-            replies = cluster.run(trial.way, brief, only_reads=True)
-            share = figures.counts_of(replies).get("hot_share") or 0
-            if share and share < before + _SETTLED:
-                break
-            before = share
-        self._is_warm = True
 
     def _peak(self, trial: Trial, point: Parameters) -> float:
         """As first measured, so that a load is the same rate in each repetition."""
         if (name := _peak_name(point)) not in self._peaks:
             probe = point | {"mode": "throughput"}
-            self._peaks[name] = _rate(self._store_for(trial, probe).run(trial.way, probe))
+            self._peaks[name] = _rate(self._store_for(trial, probe).run(probe))
         return self._peaks[name]
 
     def _require_served(self, trial: Trial, replies: list[Message]) -> None:
@@ -108,7 +106,7 @@ class Runner:
         cluster = self._store_for(trial, point)
         counted = [] if outcome.device in ("loopback", "model") else cluster.nodes
         before = {n.name: counters.read(self._fleet, n, self._site.transport) for n in counted}
-        replies = cluster.run(trial.way, point)
+        replies = cluster.run(point)
         after = {n.name: counters.read(self._fleet, n, self._site.transport) for n in counted}
         self._require_served(trial, replies)
         outcome.device = self._site.device(cluster.needs, cluster.opened)
@@ -124,10 +122,10 @@ class Runner:
     def _check(self, trial: Trial, outcome: Outcome) -> None:
         point = outcome.parameters
         cluster = self._store_for(trial, point)
-        rate = _rate(cluster.run(trial.way, point | _BRIEF, only_reads=True))
+        rate = _rate(cluster.run(_BRIEF, only_reads=True))
         enough_ns = _HISTORY_OPS / max(rate, 1) * 1e9 * self._site.slowdown
         shortened = point | {"duration_ns": min(point["duration_ns"], enough_ns)}
-        (reply,) = replies = cluster.run(trial.way, shortened, history=True)
+        (reply,) = replies = cluster.run(shortened, history=True)
         outcome.device = self._site.device(cluster.needs, cluster.opened)
         if self._history:
             self._history.add(trial.way.name, reply.get("history", []))

@@ -61,11 +61,12 @@ def timed(
 ) -> list[list[Trial]]:
     """A list for each way."""
     depth = min(DEPTH, max(_BYTES_IN_FLIGHT // traffic.settings.item_bytes, 2))
-    points = list(schedule.points(site.client_threads(), depth))
-    label, deepest = (
-        schedule.label or traffic.name,
-        {c: points[-1][c] for c in ("threads", "depth")},
-    )
+    deepest = {
+        "threads": schedule.threads or site.client_threads(),
+        "depth": schedule.depth or depth,
+    }
+    points, label = list(schedule.points(**deepest)), schedule.label or traffic.name
+    deepest["threads"] = max(point["threads"] for point in points)
     return [
         [replace(_trial(site, traffic, way, point, label), deepest=deepest) for point in points]
         for way in _by_store(ways)

@@ -49,7 +49,8 @@ class Way:
 
     @property
     def uses_cache(self) -> bool:
-        return any(name in kvs_workload.CACHE_ALTERNATIVES for name in self.alternatives)
+        """A plan's router may turn to the cache when the load is light."""
+        return self.needs.soc if self.plan else self.name in kvs_workload.CACHE_ALTERNATIVES
 
 
 def single(alternative: str) -> Way:
