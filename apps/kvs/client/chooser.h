@@ -26,7 +26,7 @@ class Chooser {
     std::uint64_t open = situation.has_soc ? kAll : kOfHost;
     if (!situation.has_dma) open &= ~kWithDma;
     if (!router_) return (open & bit(fixed_)) != 0 ? fixed_ : Alternative::host_read;
-    choice = router_->route(situation.is_hot ? 0 : 1, open, time);
+    choice = router_->route(situation.is_hot ? 0 : 1, time, open);
     return choice.alternative == OFFPATH_NONE ? Alternative::host_read
                                               : static_cast<Alternative>(choice.alternative);
   }
