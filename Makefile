@@ -139,6 +139,6 @@ sanitized = $(call configure,$(1),-DOFFPATH_TESTS=ON -DOFFPATH_WERROR=ON -DOFFPA
 
 cpp-tests:
 	@$(call sanitized,asan,address$(comma)undefined,all)
-	@$(call sanitized,tsan,thread,threaded-tests threaded-router-tests,-R threaded)
+	@$(call sanitized,tsan,thread,threaded-tests threaded-router-tests threaded-kvs-tests,-R threaded)
 
 comma := ,

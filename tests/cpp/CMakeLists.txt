@@ -80,3 +80,4 @@ add_library(built_elsewhere OBJECT EXCLUDE_FROM_ALL
 target_link_libraries(built_elsewhere PRIVATE offpath offpath::router)
 add_subdirectory(compute)
 add_subdirectory(router)
+add_subdirectory(kvs)

@@ -21,11 +21,12 @@ constexpr std::size_t kMostStates = 100'000;
 
 class KeyCheck {
  public:
-  explicit KeyCheck(const std::vector<const Operation*>& operations) {
+  /// Looking ahead keeps the states few, but then it may fail before the operation at fault.
+  KeyCheck(const std::vector<const Operation*>& operations, bool looks_ahead) {
     for (const Operation* each : operations) {
       if (each->verb != Verb::get || !each->found) continue;
       Value& value = values_[each->value];
-      value.last_read_call = std::max(value.last_read_call, each->called);
+      if (looks_ahead) value.last_read_call = std::max(value.last_read_call, each->called);
     }
     for (const Operation* each : operations) {
       const auto read = values_.find(each->value);
@@ -156,7 +157,13 @@ std::optional<std::string> find_violation(std::span<const Operation> history) {
   std::map<std::string_view, std::vector<const Operation*>> by_key;
   for (const Operation& each : history) by_key[each.key].push_back(&each);
   for (const auto& [key, operations] : by_key) {
-    if (const Operation* misfit = KeyCheck(operations).run()) return explain(*misfit);
+    const Operation* misfit = KeyCheck(operations, true).run();
+    if (misfit == nullptr) continue;
+    try {
+      return explain(*KeyCheck(operations, false).run());
+    } catch (const Error&) {
+      return explain(*misfit);
+    }
   }
   return std::nullopt;
 }

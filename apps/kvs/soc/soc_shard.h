@@ -33,6 +33,8 @@ class SocShard {
   [[nodiscard]] const Exchange& exchange() const noexcept { return exchange_; }
   /// Empty until the host has answered.
   [[nodiscard]] const std::optional<HostWelcome>& host() const noexcept { return host_; }
+  /// For clients; 0 until the host has answered.
+  [[nodiscard]] std::uint16_t port() const noexcept { return door_ ? door_->port() : 0; }
   [[nodiscard]] bool is_serving() const noexcept { return is_serving_; }
 
   /// Does what has come, and says whether there was anything. Throws `Error` when it has ended.
