@@ -66,7 +66,7 @@ test-core: packages agent micro .venv/.test cpp-tests
 	$(call run_pytest,and not lab and not packaging and not arm64)
 
 test-arm64: packages
-	@$(call configure,arm64,--toolchain tests/arm64.cmake -DOFFPATH_TESTS=ON -DOFFPATH_WERROR=ON)
+	@$(call configure,arm64,--toolchain tests/arm64.cmake $(TEST_BUILD))
 	@cmake --build build/arm64
 	@$(call run_ctest,arm64)
 
@@ -76,8 +76,7 @@ lint: packages .venv/.lint
 	$(BIN)/mypy
 	@clang-format --dry-run --Werror $(CPP_FILES)
 	@$(call configure,lint,-DOFFPATH_TESTS=ON)
-	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p build/lint \
-	  --extra-arg=-fno-caret-diagnostics
+	@$(BIN)/python scripts/tidy.py build/lint $(filter %.cpp,$(CPP_FILES))
 	@clang-tidy --quiet $(filter %.c,$(CPP_FILES)) -- -Ipaths/router/include -fno-caret-diagnostics
 
 format: packages .venv/.lint
@@ -125,9 +124,13 @@ micro: agent
 run_pytest = $(if $(ARGS),$(BIN)/pytest -m '(alone or not alone) $(1)' $(ARGS),$(BIN)/pytest \
   -n 2 --dist loadfile -m 'not (lab or alone) $(1)' && $(BIN)/pytest -m '(lab or alone) $(1)')
 
+# A target's sources are compiled together, so that their headers and templates are compiled once.
+TEST_BUILD := -DOFFPATH_TESTS=ON -DOFFPATH_WERROR=ON -DCMAKE_UNITY_BUILD=ON \
+  -DCMAKE_UNITY_BUILD_BATCH_SIZE=16
+
 run_ctest = ctest --test-dir build/$(1) --output-on-failure --no-tests=error -j 2 $(2)
 
-sanitized = $(call configure,$(1),-DOFFPATH_TESTS=ON -DOFFPATH_WERROR=ON -DOFFPATH_SANITIZE=$(2)) \
+sanitized = $(call configure,$(1),$(TEST_BUILD) -DOFFPATH_SANITIZE=$(2)) \
   && cmake --build build/$(1) --target $(3) && $(call run_ctest,$(1),$(4))
 
 cpp-tests:

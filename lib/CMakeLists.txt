@@ -25,6 +25,10 @@ add_library(offpath STATIC
   transport/tcp/stream.cpp
   tuned/tuned.cpp)
 add_library(offpath::offpath ALIAS offpath)
+# In a unity build the first would find fmt already included without its definitions, and GCC would
+# take the others for headers, whose classes may not hold anonymous types.
+set_source_files_properties(system/failure.cpp channel/rendezvous.cpp transport/emu/card.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(offpath PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(offpath PUBLIC cxx_std_20)
 # An agent that "offpath deploy" builds on a node has no use for the emulated card.

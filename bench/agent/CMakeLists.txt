@@ -7,6 +7,10 @@ add_executable(offpath-agent
 target_compile_definitions(offpath-agent PRIVATE OFFPATH_VERSION="${PROJECT_VERSION}" OFFPATH_HAS_EMU)
 # These only speak JSON, which is slow to optimize and not worth it.
 target_compile_options(offpath-agent PRIVATE -O1)
+# Together they compile it once. clang-tidy, in a build with the tests, needs a command for each.
+if(NOT OFFPATH_TESTS)
+  set_target_properties(offpath-agent PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
 target_link_libraries(offpath-agent PRIVATE offpath_measuring nlohmann_json::nlohmann_json)
 
 set_target_properties(offpath-agent PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

@@ -9,7 +9,7 @@ namespace offpath::packet {
 namespace {
 
 constexpr std::size_t kFlowBytes = 13;
-constexpr unsigned kValues = 256;
+constexpr unsigned kByteValues = 256;
 constexpr std::size_t kWordBits = 64;
 
 constexpr std::uint8_t byte_of(std::uint32_t field, std::size_t place) noexcept {
@@ -56,7 +56,7 @@ bool holds(PortRange range, std::uint16_t port) noexcept {
 Firewall::Firewall(std::span<const Rule> rules)
     : rules_(rules.begin(), rules.end()),
       words_((rules.size() + kWordBits - 1) / kWordBits),
-      bitmaps_(kFlowBytes * kValues * words_) {
+      bitmaps_(kFlowBytes * kByteValues * words_) {
   for (std::size_t number = 0; number < rules.size(); ++number) {
     const Rule& rule = rules[number];
     for (const PortRange range : {rule.source_ports, rule.destination_ports}) {
@@ -64,8 +64,8 @@ Firewall::Firewall(std::span<const Rule> rules)
         fail("rule {} has the ports {} to {}, in reverse", number + 1, range.low, range.high);
       }
     }
-    for (std::size_t row = 0; row < kFlowBytes * kValues; ++row) {
-      const std::uint64_t allowed = allows(rule, row / kValues, row % kValues) ? 1 : 0;
+    for (std::size_t row = 0; row < kFlowBytes * kByteValues; ++row) {
+      const std::uint64_t allowed = allows(rule, row / kByteValues, row % kByteValues) ? 1 : 0;
       bitmaps_[row * words_ + number / kWordBits] |= allowed << (number % kWordBits);
     }
   }
@@ -75,7 +75,7 @@ std::optional<std::size_t> Firewall::match(const Flow& flow) const noexcept {
   const auto bytes = bytes_of(flow);
   std::array<const std::uint64_t*, kFlowBytes> rows{};
   for (std::size_t place = 0; place < kFlowBytes; ++place) {
-    rows[place] = bitmaps_.data() + (place * kValues + bytes[place]) * words_;
+    rows[place] = bitmaps_.data() + (place * kByteValues + bytes[place]) * words_;
   }
   for (std::size_t word = 0; word < words_; ++word) {
     std::uint64_t candidates = UINT64_MAX;

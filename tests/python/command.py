@@ -8,20 +8,20 @@ import sys
 import time
 from pathlib import Path
 
+from preloaded import Preloaded
+
 ROOT = Path(__file__).parents[2]
 OFFPATH = str(Path(sys.executable).with_name("offpath"))
 AGENT = str(Path(sys.executable).with_name("offpath-agent"))
+_preloaded = Preloaded()
 
 
-def offpath(*arguments, status=0, env=None, cwd=None):
-    done = subprocess.run(
-        [OFFPATH, *map(str, arguments)],
-        capture_output=True,
-        text=True,
-        env=os.environ | (env or {}),
-        cwd=cwd,
-        timeout=600,
-    )
+def offpath(*arguments, status=0, env=None, cwd=None, fresh=False):
+    """With `fresh` or `env` it starts from nothing, with its own imports and hash seed."""
+    command = [OFFPATH, *map(str, arguments)]
+    options = {"env": os.environ | (env or {}), "cwd": cwd, "timeout": 600}
+    done = None if fresh else _preloaded.run(command, **options)
+    done = done or subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     assert "internal error" not in done.stderr

@@ -57,7 +57,12 @@ class Sweep:
     def in_second_point(self):
         command = [OFFPATH, "run", self.suite, "--testbed", self.testbed, "--out", self.out]
         with subprocess.Popen(
-            [*command, "--no-report"], stderr=subprocess.PIPE, text=True, start_new_session=True
+            [*command, "--no-report"],
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            # A test run in the background of a shell inherits an ignored SIGINT.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as process:
             try:
                 points = self.out / "points.jsonl"

@@ -20,7 +20,13 @@ add() {
   fi
 }
 
-sources="bench/agent/*.cpp lib/system/*.cpp lib/transport/impaired.cpp"
+agent="bench/agent/*.cpp"
+# With few cores it is quicker to compile the JSON library once, for all the files that use it.
+if [ "$(nproc)" -le 4 ]; then
+  printf '#include "%s"\n' nlohmann/json.hpp $(grep -l nlohmann/json.hpp $agent) >json.cpp
+  agent="json.cpp $(grep -L nlohmann/json.hpp $agent || :)"
+fi
+sources="$agent lib/system/*.cpp lib/transport/impaired.cpp"
 sources="$sources lib/transport/shm/*.cpp lib/transport/tcp/*.cpp lib/transport/rdma/ports.cpp"
 defines=
 if [ -n "${verbs:-}" ]; then

@@ -1,0 +1,105 @@
+"""Runs clang-tidy on C++ sources: tidy.py BUILD_FOLDER FILE...
+
+Most checks spend their time in the system's headers. They therefore see the sources of a target as
+one translation unit, and only those in `PER_FILE` see each source by itself.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+#: These look only at the main file, or let a use in one source excuse another.
+PER_FILE = (
+    "bugprone-forward-declaration-namespace",
+    "bugprone-suspicious-include",
+    "clang-analyzer-",
+    "misc-unused-alias-decls",
+    "misc-unused-using-decls",
+    "readability-redundant-preprocessor",
+)
+
+
+def ask(option: str, folder: Path) -> str:
+    return subprocess.check_output(["clang-tidy", option, folder / "any.cpp", "--"], text=True)
+
+
+@cache
+def config_in(folder: Path) -> str:
+    return ask("--dump-config", folder)
+
+
+@cache
+def without_shared_checks(folder: Path) -> str:
+    enabled = ask("--list-checks", folder).split(":", 1)[1].split()
+    return "--checks=" + ",".join(f"-{name}" for name in enabled if not name.startswith(PER_FILE))
+
+
+def tidy(database: Path, file: Path, *options: str) -> subprocess.CompletedProcess[str]:
+    command = ["clang-tidy", "--quiet", "--extra-arg=-fno-caret-diagnostics", *options]
+    return subprocess.run(
+        [*command, "-p", database, file],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def groups_of(build: Path, files: list[Path]) -> list[tuple[dict, list[Path]]]:
+    """Sources that share a target, flags and checks, with the compile command of the first."""
+    entries = defaultdict(list)
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        entries[Path(entry["file"]).resolve()].append(entry)
+    groups = defaultdict(list)
+    for file in files:
+        if len(entries[file]) == 1 and not re.search(r"^int main\(", file.read_text(), re.M):
+            flags, _, output = entries[file][0]["command"].rpartition(" -o ")
+            groups[flags, output.partition(".dir/")[0], config_in(file.parent)].append(file)
+    return [(entries[group[0]][0], group) for group in groups.values() if len(group) > 1]
+
+
+def pass_together(entry: dict, group: list[Path]) -> bool:
+    config = config_in(group[0].parent)
+    headers = re.findall(r"^HeaderFilterRegex: *['\"](.+)['\"]$", config, re.M)
+    with tempfile.TemporaryDirectory() as name:
+        unit = Path(name, "unit.cpp")
+        unit.write_text("".join(f'#include "{file}"\n' for file in group))
+        arguments = [*shlex.split(entry["command"].rpartition(" -o ")[0]), "-c", str(unit)]
+        command = {"directory": entry["directory"], "file": str(unit), "arguments": arguments}
+        Path(name, "compile_commands.json").write_text(json.dumps([command]))
+        done = tidy(
+            unit.parent,
+            unit,
+            f"--config={config}",
+            "--checks=" + ",".join(f"-{check}*" for check in PER_FILE),
+            "--header-filter=" + "|".join([*headers, r"\.cpp$"]),
+        )
+    if done.returncode:
+        first = re.search(r".*error: .*|$", done.stdout)[0]
+        print(f"Checking {len(group)} sources one by one, since together: {first}", flush=True)
+    return done.returncode == 0
+
+
+def main(build: Path, files: list[Path]) -> bool:
+    def passes(file: Path) -> bool:
+        done = tidy(build, file, *([without_shared_checks(file.parent)] if file in passed else []))
+        print(done.stdout, end="", flush=True)
+        return done.returncode == 0
+
+    groups = sorted(groups_of(build, files), key=lambda each: -len(each[1]))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        verdicts = [(group, pool.submit(pass_together, entry, group)) for entry, group in groups]
+        # The sources of a group that fails get every check, since two names may merely have met.
+        passed = {file for group, verdict in verdicts if verdict.result() for file in group}
+        return all(list(pool.map(passes, files)))
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main(Path(sys.argv[1]), [Path(name).resolve() for name in sys.argv[2:]]) else 1)
