@@ -142,6 +142,12 @@ void Simulation::take_turns() {
 }
 
 void Simulation::step_soc(std::size_t shard) try {
+  if (ended_socs_.contains(shard)) {
+    // The end of its connection would not cross a partition, so its memory stays readable.
+    if (soc_state_ == Soc::cut_off) return;
+    ended_socs_.erase(shard);
+    socs_[shard] = nullptr;
+  }
   if (!socs_[shard]) {
     socs_[shard] = std::make_unique<SocShard>(
         soc_options_, ports_[shard],
@@ -151,12 +157,7 @@ void Simulation::step_soc(std::size_t shard) try {
 } catch (const Misfit&) {
   throw;
 } catch (const Error&) {
-  // The end of its connection would not cross a partition.
-  if (soc_state_ == Soc::cut_off) {
-    soc_state_ = Soc::stopped;
-  } else {
-    socs_[shard] = nullptr;
-  }
+  ended_socs_.insert(shard);
 }
 
 void Simulation::step_user(User& user) {

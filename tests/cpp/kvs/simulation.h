@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "client/store_client.h"
 #include "driver/history.h"
@@ -100,6 +101,7 @@ class Simulation {
   std::vector<std::uint16_t> ports_;
   std::vector<std::unique_ptr<HostShard>> hosts_;
   std::vector<std::unique_ptr<SocShard>> socs_;
+  std::set<std::size_t> ended_socs_;
   Soc soc_state_ = Soc::running;
   std::deque<User> users_;
   std::deque<Exchange> strangers_;
