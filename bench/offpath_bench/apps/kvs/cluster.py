@@ -55,7 +55,8 @@ class Cluster:
             "endpoint": self._fleet.endpoint(node, transport),
             "secret": self._secret,
             "cpus": self.placement.cpus[place],
-            "spin": self.placement.spin[place],
+            # A thread that waits for the model must leave it a real core.
+            "spin": self.placement.spin[place] and not self._site.is_emulated,
         }
 
     def _serve(self, node: Node, verb: str, expected_s: float, **fields: object) -> Message:

@@ -22,6 +22,11 @@ def served_by(replies: Sequence[Message]) -> Counter[str]:
     return sum((Counter(reply["served_by"]) for reply in replies), Counter[str]())
 
 
+def share_of(alternative: str) -> str:
+    """The metric's name."""
+    return SERVED_BY + alternative.replace("-", "_")
+
+
 def counts_of(replies: Sequence[Message]) -> figures.Metrics:
     gets, hot, missed, writes = (
         sum(reply[name] for reply in replies)
@@ -30,7 +35,7 @@ def counts_of(replies: Sequence[Message]) -> figures.Metrics:
     metrics: figures.Metrics = {"gets": gets, "writes": writes}
     if gets:
         shares = {"hot_share": hot, "not_found_share": missed}
-        shares |= {SERVED_BY + name.replace("-", "_"): n for name, n in served_by(replies).items()}
+        shares |= {share_of(name): n for name, n in served_by(replies).items()}
         metrics |= {name: round(count / gets, 6) for name, count in shares.items()}
     return metrics
 

@@ -11,6 +11,7 @@ from offpath_bench.apps.kvs.cluster import Cluster
 from offpath_bench.apps.kvs.history import HistoryFile
 from offpath_bench.apps.kvs.site import Site
 from offpath_bench.apps.kvs.trials import Trial
+from offpath_bench.apps.kvs.ways import Way
 from offpath_bench.figures import LEFT_BEHIND
 from offpath_bench.launcher import NodeError
 from offpath_bench.outcome import Outcome
@@ -36,11 +37,11 @@ def _peak_name(point: Parameters) -> str:
     return fingerprint(point | dict.fromkeys(("mode", "load_share", "rate_per_s")))
 
 
-def _warm(cluster: Cluster) -> None:
-    """The SoC caches the keys that it sees asked for, and each client learns which those are."""
-    before = 0.0
+def _warm(cluster: Cluster, way: Way) -> None:
+    """The SoC caches the keys that it sees asked for. Clients with a plan learn which those are."""
+    metric, before = "hot_share" if way.plan else figures.share_of(way.name), 0.0
     for _ in range(_MOST_WARMING_RUNS):
-        share = figures.counts_of(cluster.run(_BRIEF, only_reads=True)).get("hot_share") or 0
+        share = figures.counts_of(cluster.run(_BRIEF, only_reads=True)).get(metric) or 0
         if share < before + _SETTLED:
             return
         before = share
@@ -80,7 +81,7 @@ class Runner:
             cluster = self._cluster = Cluster(self._site, *wanted, **trial.deepest)
             cluster.start(inserts)
         if cluster.connect(trial.way, point) and trial.way.uses_cache:
-            _warm(cluster)
+            _warm(cluster, trial.way)
         return cluster
 
     def _peak(self, trial: Trial, point: Parameters) -> float:
