@@ -13,7 +13,6 @@
 namespace offpath {
 namespace {
 
-constexpr std::size_t kHugePage = std::size_t{2} << 20U;
 constexpr int kHugePageFlag = 21 << MAP_HUGE_SHIFT;
 /// Smaller buffers gain nothing from a huge page.
 constexpr std::size_t kHugeWorthwhile = std::size_t{64} << 10U;
@@ -39,8 +38,8 @@ SharedFile map_huge(std::size_t size, bool shared) {
   } else {
     pages.mapping =
         Mapping(size, kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB | kHugePageFlag, -1);
+    pages.bytes = pages.mapping.bytes();
   }
-  pages.bytes = pages.mapping.bytes();
   // A container may map huge pages that its quota then refuses with SIGBUS; this asks politely.
   if (pages.mapping && madvise(pages.bytes.data(), size, kPopulateWrite) != 0 && errno != EINVAL) {
     return {};

@@ -5,9 +5,38 @@
 
 #include <cerrno>
 
+#include "system/alignment.h"
 #include "system/failure.h"
 
 namespace offpath {
+namespace {
+
+constexpr std::size_t kWorthCollapsing = 8 * kHugePage;
+/// MADV_COLLAPSE, which older C libraries do not name.
+constexpr int kCollapse = 25;
+
+/// Maps all of it. A large one gets transparent huge pages where the kernel can make them, which
+/// takes an aligned address.
+std::span<std::byte> map_whole(SharedFile& shared, std::size_t size, int protection) {
+  const int file = shared.file.get();
+  if (size < kWorthCollapsing) {
+    shared.mapping = Mapping(size, protection, MAP_SHARED | MAP_POPULATE, file);
+    return shared.mapping.bytes();
+  }
+  Mapping room(size + kHugePage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+  if (!room) return {};
+  const auto start = reinterpret_cast<std::uintptr_t>(room.bytes().data());
+  const std::span<std::byte> whole = room.bytes().subspan(round_up(start, kHugePage) - start, size);
+  if (mmap(whole.data(), size, protection, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, 0) ==
+      MAP_FAILED) {
+    return {};
+  }
+  madvise(whole.data(), size, kCollapse);
+  shared.mapping = std::move(room);
+  return whole;
+}
+
+}  // namespace
 
 SharedFile create_shared_file(std::size_t size, unsigned memfd_flags) {
   SharedFile shared;
@@ -16,8 +45,7 @@ SharedFile create_shared_file(std::size_t size, unsigned memfd_flags) {
   const int file = shared.file.get();
   if (shared.file && ftruncate(file, static_cast<off_t>(size)) == 0 &&
       fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0) {
-    shared.mapping = Mapping(size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file);
-    shared.bytes = shared.mapping.bytes();
+    shared.bytes = map_whole(shared, size, PROT_READ | PROT_WRITE);
   }
   return shared;
 }
@@ -27,7 +55,7 @@ SharedLocation locate(const SharedFile& shared, std::span<const std::byte> bytes
   if (fstat(shared.file.get(), &status) != 0) {
     fail("cannot examine shared memory: {}", error_text(errno));
   }
-  const auto offset = static_cast<std::uint64_t>(bytes.data() - shared.mapping.bytes().data());
+  const auto offset = static_cast<std::uint64_t>(bytes.data() - shared.bytes.data());
   return {getpid(), shared.file.get(), status.st_ino, offset, bytes.size()};
 }
 
@@ -53,10 +81,9 @@ SharedFile open_shared_file(const SharedLocation& location, bool writable) {
       location.offset > size || location.size > size - location.offset) {
     refuse("it is not what the peer described");
   }
-  shared.mapping =
-      Mapping(size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED | MAP_POPULATE, file);
+  shared.bytes = map_whole(shared, size, PROT_READ | (writable ? PROT_WRITE : 0));
   if (!shared.mapping) fail("cannot map {} of the peer: {}", size_text(size), error_text(errno));
-  shared.bytes = shared.mapping.bytes().subspan(location.offset, location.size);
+  shared.bytes = shared.bytes.subspan(location.offset, location.size);
   return shared;
 }
 

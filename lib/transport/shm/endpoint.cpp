@@ -116,11 +116,15 @@ struct Connection {
     return true;
   }
 
+  /// Null if the op may not touch those bytes.
+  [[nodiscard]] std::byte* admit(const Op& op, std::size_t length) const noexcept {
+    if (op.remote_key >= imports.size()) return nullptr;
+    return imports[op.remote_key].window.admit(op.code, op.remote_address, length);
+  }
+
   [[nodiscard]] Status access_memory(const Op& op) const noexcept {
     const std::size_t length = total_length(op);
-    std::byte* remote = op.remote_key < imports.size() ? imports[op.remote_key].window.admit(
-                                                             op.code, op.remote_address, length)
-                                                       : nullptr;
+    std::byte* remote = admit(op, length);
     if (remote == nullptr) return Status::access_denied;
     // Keeps ops in the order posted on processors that would otherwise reorder them.
     std::atomic_thread_fence(std::memory_order_acq_rel);
@@ -240,9 +244,24 @@ class ShmEndpoint final : public Endpoint {
 
   /// These two are the general case, kept out of line so that the short one stays short.
   [[gnu::noinline]] std::size_t post_any(std::span<const Op> ops) noexcept {
+    if (ops.size() > 1 && ops.front().code == OpCode::read) prefetch_reads(ops);
     std::size_t posted = 0;
     while (posted < ops.size() && queues_.has_op_room() && start(ops[posted])) ++posted;
     return posted;
+  }
+
+  /// Lets the cache misses of a batch overlap, as a NIC's reads do. Out of line, GCC would drop
+  /// it as having no effect.
+  [[gnu::always_inline]] void prefetch_reads(std::span<const Op> ops) noexcept {
+    const Connection* connection = peers_.find(ops.front().peer);
+    if (connection == nullptr) return;
+    for (const Op& op : ops) {
+      if (op.code != OpCode::read || op.peer != ops.front().peer || op.local.length == 0) break;
+      const std::byte* remote = connection->admit(op, op.local.length);
+      if (remote == nullptr) break;
+      __builtin_prefetch(remote);
+      __builtin_prefetch(remote + std::min<std::size_t>(op.local.length - 1, kCacheLine));
+    }
   }
 
   [[gnu::noinline]] std::size_t poll_any(std::span<Completion> out) noexcept {
