@@ -1,0 +1,150 @@
+"""`offpath app kvs`, on this machine and on the emulated card."""
+
+import json
+import shutil
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from command import AGENT, offpath, written
+from fake_nodes import bed, script
+from offpath.results import Results
+from offpath_paths.planning.kvs_workload import ALTERNATIVES
+
+PROGRAM = Path(AGENT).with_name("offpath-kvs")
+BRIEF = ("--repeat=1", "--duration=10ms", "--server-threads=1", "--threads=1", "--no-report")
+
+
+def run(out, flags, *more, status=0):
+    done = offpath("app", "kvs", "--out", out, *BRIEF, *flags.split(), *more, status=status)
+    return done, Results(out).rows if (out / "run.json").exists() else []
+
+
+def share(row, alternative):
+    return row.get(f"served_by_{alternative.replace('-', '_')}", 0)
+
+
+def plan_file(file, **classes):
+    requests = [
+        {"name": name.replace("_", "-"), "alternatives": [{"name": only, "share": 1}]}
+        for name, only in classes.items()
+    ]
+    plan = {"format": 1, "source": "emulated", "device": "model", "predicted": {}}
+    return written(file, json.dumps(plan | {"requests": requests}))
+
+
+def bed_with(folder, program=None):
+    """Its nodes have that script for a store."""
+    agent = shutil.copy(AGENT, folder)
+    if program:
+        script(folder / "offpath-kvs", program)
+    return bed(folder, **{role: {"agent": agent} for role in ("client", "host", "soc")})
+
+
+def test_every_alternative_serves_on_the_emulated_card_and_its_history_is_exported(tmp_path):
+    history = tmp_path / "history.jsonl"
+    flags = "--testbed bluefield2-emulated --mode latency --keys 100 --soc-memory 1MiB"
+    done, rows = run(tmp_path / "out", flags, "--history", history)
+    assert {(row["source"], row["device"], row["status"]) for row in rows} == {
+        ("emulated", "model", "ok")
+    }
+    assert "No SmartNIC took part: emulated on a timing model" in done.stdout
+    timed = {row["alternative"]: row for row in rows if row["mode"] == "latency"}
+    assert timed.keys() == set(ALTERNATIVES)
+    assert all(share(row, name) > 0.5 for name, row in timed.items())
+    # In the card's time, each trip to the host shows.
+    ranked = ["soc-cache-send", "soc-index-proxy", "soc-proxy"]
+    assert sorted(ranked, key=lambda name: timed[name]["p50_ns"]) == ranked
+
+    ops = defaultdict(set)
+    for each in map(json.loads, lines := history.read_text().splitlines()):
+        ops[each["key"].split("/")[1]].add(each["op"])
+    assert ops == {name: {"get", "put", "delete"} for name in ALTERNATIVES}
+    assert len(lines) == sum(row.get("history_ops", 0) for row in rows)
+    subprocess.run([PROGRAM, "check", history], check=True)
+
+
+def test_ycsb_workloads_run_with_their_own_mixes(tmp_path):
+    mine = written(tmp_path / "mine", "recordcount=50\nreadproportion=1\nupdateproportion=0")
+    flags = "--alternative soc-index-read,soc-proxy-dma --mode load --load 50% --workload d,f"
+    done, rows = run(tmp_path / "out", flags, "--workload", mine, "--duration=50ms")
+    assert "Skipped soc-proxy-dma" in done.stderr
+    ran = {row["label"]: row for row in rows if row["status"] == "ok"}
+    assert {(row["source"], row["device"], row["kind"]) for row in ran.values()} == {
+        ("measured", "loopback", "app")
+    }
+    assert (ran["mine"]["keys"], ran["mine"]["writes"]) == (50, 0)
+    assert ran["YCSB D"]["writes"] < ran["YCSB D"]["gets"] / 4
+    assert ran["YCSB F"]["gets"] / 4 < ran["YCSB F"]["writes"] < ran["YCSB F"]["gets"]
+    assert not any(row["not_found_share"] for row in ran.values())
+    assert "soc-index-read" in offpath("show", tmp_path / "out").stdout
+
+
+def test_a_plan_sends_hot_and_cold_gets_their_own_ways(tmp_path):
+    plan = plan_file(tmp_path / "plan.json", hot_get="soc-cache-read", cold_get="host-send")
+    flags = "--testbed bluefield2-emulated --alternative plan --mode throughput --keys 2000"
+    _, (row,) = run(tmp_path / "out", flags, "--plan", plan, "--write-ratio=0")
+    assert 0.3 < row["hot_share"] < 0.9
+    assert share(row, "soc-cache-read") == pytest.approx(row["hot_share"], abs=0.05)
+    assert share(row, "host-send") == pytest.approx(1 - row["hot_share"], abs=0.05)
+    assert row["settings"] == "cold-get=100.0% host-send; hot-get=100.0% soc-cache-read"
+
+
+def test_a_plan_is_made_from_the_paths_and_then_run(tmp_path):
+    flags = "--plan auto --alternative plan --mode throughput --keys 100 --soc-memory 0"
+    _, rows = run(tmp_path / "out", flags)
+    plan = json.loads((tmp_path / "out/plan.json").read_text())
+    assert {each["name"] for each in plan["requests"][0]["alternatives"]} == set(ALTERNATIVES[:2])
+    assert [(row["alternative"], row["status"]) for row in rows if row["kind"] == "app"] == [
+        ("plan", "ok")
+    ]
+
+
+def test_a_violation_fails_the_run_and_its_history_is_kept(tmp_path):
+    lying = f"""{PROGRAM} "$@" | sed -u 's/"violation":null/"violation":"a stale Get"/'"""
+    history = tmp_path / "history.jsonl"
+    flags = "--alternative host-read --mode latency --keys 100 --testbed"
+    done, rows = run(
+        tmp_path / "out", flags, bed_with(tmp_path, lying), "--history", history, status=1
+    )
+    assert [row["status"] for row in rows] == ["ok", "failed"]
+    assert "a stale Get" in done.stderr and "Linearizable" not in done.stdout
+    assert history.read_text()
+
+
+def test_gets_that_only_the_host_served_do_not_pass_for_the_soc_s(tmp_path):
+    ignoring = f"""sed -u 's/"soc-index-read"/"host-read"/' | {PROGRAM} "$@" """
+    flags = "--alternative soc-index-read --mode throughput --keys 100 --testbed"
+    _, (row,) = run(tmp_path / "out", flags, bed_with(tmp_path, ignoring), status=1)
+    assert "the host served every Get" in row["reason"]
+
+
+def test_a_remote_node_is_told_to_deploy_and_then_runs_its_copy(tmp_path):
+    # Without libraries, nothing is built there.
+    host = {"launcher": f"env HOME={tmp_path} PKG_CONFIG_LIBDIR=/absent", "agent": "~/bin/agent"}
+    testbed = bed(tmp_path, client={"agent": None}, host=host)
+    (tmp_path / "bin").mkdir()
+    shutil.copy(AGENT, tmp_path / "bin/agent")
+    flags = f"--testbed {testbed} --transport tcp --mode latency --keys 100"
+    assert "offpath deploy --app kvs" in run(tmp_path / "out", flags, status=1)[0].stderr
+    offpath("deploy", "--testbed", testbed, "--app", "kvs")
+    _, rows = run(tmp_path / "out", flags)
+    assert [row["status"] for row in rows] == ["ok"] * 2 + ["skipped"] * 7
+    assert "has no soc" in rows[-1]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--workload e", "has no scans"),
+        ("--workload gets", "has no [kvs] table"),
+        ("--plan {other}", 'has no class "hot-get"'),
+        ("--history {other}", "never overwritten"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_runs(tmp_path, flags, said):
+    other = plan_file(tmp_path / "other.json", get="host-read")
+    assert said in run(tmp_path / "out", flags.format(other=other), status=2)[0].stderr
+    assert not (tmp_path / "out").exists()
