@@ -7,7 +7,7 @@ endif()
 # The client library. Whoever links it adds the router.
 add_library(offpath-kvs-client STATIC
   client/chooser.cpp client/connecting.cpp client/kvs.cpp client/requests.cpp client/soc_access.cpp
-  store/heap.cpp wire/exchange.cpp wire/outbox.cpp wire/table_reader.cpp
+  store/heap.cpp wire/exchange.cpp wire/outbox.cpp wire/resending.cpp wire/table_reader.cpp
   $<TARGET_OBJECTS:offpath_hash>)
 set_target_properties(offpath-kvs-client PROPERTIES
   OUTPUT_NAME offpath-kvs EXPORT_NAME kvs POSITION_INDEPENDENT_CODE ON)

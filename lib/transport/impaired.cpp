@@ -2,6 +2,7 @@
 
 #include "system/fifo.h"
 #include "system/random.h"
+#include "transport/decorator.h"
 #include "transport/op_rules.h"
 
 namespace offpath {
@@ -10,12 +11,11 @@ namespace {
 /// Of the part of a torn read that comes first.
 constexpr std::uint64_t kPartTag = UINT64_MAX;
 
-class ImpairedEndpoint final : public Endpoint {
+class ImpairedEndpoint final : public Decorator {
  public:
   ImpairedEndpoint(std::unique_ptr<Endpoint> inner, const Impairment& impairment,
                    std::size_t capacity, Clock clock)
-      : inner_(std::move(inner)),
-        can_(inner_->capabilities()),
+      : Decorator(std::move(inner)),
         impairment_(impairment),
         random_(impairment.seed),
         clock_(clock),
@@ -26,29 +26,6 @@ class ImpairedEndpoint final : public Endpoint {
     can_.lossy = can_.lossy || impairment.loss > 0;
     can_.ordered = can_.ordered && !can_.lossy;
   }
-
-  [[nodiscard]] const Capabilities& capabilities() const noexcept override { return can_; }
-  Handshake offer() override { return inner_->offer(); }
-  Handshake accept(std::span<const std::byte> offer) override { return inner_->accept(offer); }
-  void complete(PeerId peer, std::span<const std::byte> answer) override {
-    inner_->complete(peer, answer);
-  }
-  Region register_region(std::span<std::byte> memory, Access access) override {
-    return inner_->register_region(memory, access);
-  }
-  void deregister_region(const Region& region) noexcept override {
-    inner_->deregister_region(region);
-  }
-  RemoteRegion import_region(PeerId peer, std::span<const std::byte> descriptor) override {
-    return inner_->import_region(peer, descriptor);
-  }
-  void forget_region(PeerId peer, const RemoteRegion& region) noexcept override {
-    inner_->forget_region(peer, region);
-  }
-  std::size_t post_receives(std::span<const Receive> receives) noexcept override {
-    return inner_->post_receives(receives);
-  }
-  void disconnect(PeerId peer) noexcept override { inner_->disconnect(peer); }
 
   std::size_t post(std::span<const Op> ops) noexcept override {
     const std::size_t count =
@@ -157,8 +134,6 @@ class ImpairedEndpoint final : public Endpoint {
                     nanos(1, impairment_.ops_per_s));
   }
 
-  std::unique_ptr<Endpoint> inner_;
-  Capabilities can_;
   Impairment impairment_;
   SeededRandom random_;
   Clock clock_;

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.lab
 
 
 def test_every_alternative_without_dma_serves_and_is_linearizable(lab, tmp_path):
-    flags = "--testbed lab --mode throughput --keys 64 --depth 4 --repeat 1 --no-report"
+    flags = "--testbed lab --only-history --duration 300ms --no-report"
     files = ("--out", tmp_path, "--history", tmp_path / "history.jsonl")
     offpath("app", "kvs", *flags.split(), *files, env=lab.environment)
     rows = [row for row in Results(tmp_path).rows if row["status"] != "skipped"]

@@ -76,9 +76,12 @@ void StoreClient::take_host_welcome_for(Shard& shard, Bytes body) {
     fail("that is the port of one of the host's later threads. Use port {}.", welcome.ports[0]);
   }
   if (welcome.geometry.seed != first_welcome_.geometry.seed) fail("the host has been restarted");
-  shard.host = view_of(
-      welcome.geometry,
-      import_source(exchange_, *shard.peer, body, welcome.geometry.bytes(), reader_.buffers().key));
+  shard.host.heap.peer = *shard.peer;
+  if (exchange_.can_read()) {
+    const Geometry& table = welcome.geometry;
+    shard.host = view_of(
+        table, import_source(exchange_, *shard.peer, body, table.bytes(), reader_.buffers().key));
+  }
   shard_by_number_.push_back(&shard);
   is_connected_ = shards_.size() == first_welcome_.shards;
   if (is_connected_) return;

@@ -101,7 +101,7 @@ void StoreClient::read_clocks() {
 void StoreClient::dispatch(Request& request) {
   if (request.is_too_long) return finish(request, Outcome::too_long);
   if (!is_connected_) return finish(request, Outcome::unavailable);
-  if (request.kind == Kind::remove) return set_out(request, Alternative::host_send);
+  if (request.kind == Kind::remove || !can_read_) return set_out(request, Alternative::host_send);
   SocAccess& soc = request.shard->soc;
   Chooser::Situation situation{soc.is_leased(time_), soc.has_dma()};
   situation.is_hot = situation.has_soc && chooser_.may_use_cache() && soc.note_get(request.hash);

@@ -89,6 +89,7 @@ class StoreClient final : public Client {
   Wiring wiring_;
   Chooser chooser_;
   Exchange exchange_;
+  bool can_read_ = exchange_.can_read();
   TableReader reader_;
   std::deque<Shard> shards_;
   std::vector<Shard*> shard_by_number_;

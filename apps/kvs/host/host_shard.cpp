@@ -47,7 +47,9 @@ HostShard::HostShard(const HostOptions& options, std::size_t shard, const Geomet
                0,
                static_cast<std::uint16_t>(shard),
                static_cast<std::uint16_t>(options.shards),
-               {}} {}
+               {}} {
+  hashes_.reserve(Exchange::kCompletionsPerPoll);
+}
 
 void HostShard::introduce(std::span<const std::uint16_t> ports) {
   std::ranges::copy(ports, welcome_.ports.begin());

@@ -15,7 +15,10 @@ constexpr std::size_t kLongestLine = 8U << 20U;
 
 std::int64_t whole_number(const nlohmann::json& fields, const char* name) {
   const nlohmann::json& number = fields.at(name);
-  if (!number.is_number_integer() || number > INT64_MAX) fail("{} must be a whole number", name);
+  if (!number.is_number_integer() ||
+      (number.is_number_unsigned() && number.get<std::int64_t>() < 0)) {
+    fail("{} must be a whole number below 2^63", name);
+  }
   return number;
 }
 

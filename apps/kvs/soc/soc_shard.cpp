@@ -25,6 +25,9 @@ SocShard::SocShard(const SocOptions& options, std::uint16_t host_port, Wiring wi
     : options_(options),
       wiring_(std::move(wiring)),
       exchange_(options.link, kServerPeers, kServerReceives, wiring_) {
+  if (!exchange_.can_read()) {
+    fail("the SoC reads the host's memory, which {} cannot. Use rdma.", options.link.transport);
+  }
   if (options.dma) {
     dma_.emplace(*options.dma, 1, 0, wiring_);
     if (ModelClock* model = dma_->clock().model()) model->share_core();

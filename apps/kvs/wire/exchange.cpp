@@ -1,18 +1,22 @@
 #include "wire/exchange.h"
 
 #include "system/failure.h"
+#include "wire/resending.h"
 
 namespace offpath::kvs {
 namespace {
 
 /// With a server's peers and receives, this fits the smallest completion queue: Soft-RoCE's.
 constexpr std::size_t kQueueDepth = 120;
-constexpr std::size_t kCompletionsPerPoll = 256;
+/// What an MTU of 1500 B leaves for RoCE, whatever this end's is.
+constexpr std::size_t kDatagramBytes = 1024;
 
 }  // namespace
 
 Exchange::Exchange(const Link& link, std::size_t peers, std::size_t receives, const Wiring& wiring)
     : peers_(peers), completions_(kCompletionsPerPoll) {
+  arrivals_.reserve(kCompletionsPerPoll);
+  unflushed_.reserve(peers);
   EndpointOptions options = link.endpoint;
   options.max_peers = peers;
   options.queue_depth = kQueueDepth;
@@ -20,11 +24,12 @@ Exchange::Exchange(const Link& link, std::size_t peers, std::size_t receives, co
   endpoint_ = wiring.open(link.transport, options);
   clock_ = PollerClock(*endpoint_);
   if (receives == 0) return;
-  const Capabilities& can = endpoint_->capabilities();
-  if (!can.sends || !can.one_sided || !can.ordered) {
-    fail(
-        "the store needs reads, and sends that are not lost, which {} lacks. Use rdma, tcp or shm.",
-        link.transport);
+  if (!endpoint_->capabilities().sends) {
+    fail("{} has no sends, so it can only be the store's way for DMA", link.transport);
+  }
+  if (endpoint_->capabilities().lossy) {
+    frame_bytes_ = std::min(kDatagramBytes, endpoint_->capabilities().max_op_bytes);
+    endpoint_ = with_resending(std::move(endpoint_), options, wiring.clock);
   }
   inbox_ = allocate(receives * kFrameBytes);
   for (std::size_t at = 0; at < inbox_.bytes.size(); at += kFrameBytes) {
@@ -35,6 +40,7 @@ Exchange::Exchange(const Link& link, std::size_t peers, std::size_t receives, co
 }
 
 Region Exchange::allocate(std::size_t bytes, Access access) {
+  access.read = access.read && can_read();
   const bool shared = access.read && endpoint_->capabilities().needs_shared_memory;
   Memory memory(bytes, shared ? Memory::Sharing::between_processes : Memory::Sharing::none);
   Region region = endpoint_->register_region(memory.bytes(), access);
@@ -47,7 +53,7 @@ void Exchange::open(PeerId peer) try {
   if (opened.staging.data == nullptr && !inbox_.bytes.empty()) {
     opened.staging = allocate(Outbox::kStagingBytes).segment(0, Outbox::kStagingBytes);
   }
-  opened.outbox.emplace(peer, opened.staging);
+  opened.outbox.emplace(peer, opened.staging, frame_bytes_);
   opened.has_offended = false;
   ++opened.generation;
   ++connections_;

@@ -29,14 +29,18 @@ struct Caller {
 /// One thread's messages and reads, over one endpoint. Those to a peer leave together, at `flush`.
 class Exchange {
  public:
+  static constexpr std::size_t kCompletionsPerPoll = 256;
   /// A peer for which more than this waits is not reading, and is disconnected.
   static constexpr std::size_t kMaxBacklogBytes = 16U << 20U;
 
-  /// With no `receives` it only reads. Throws `Error`, also if the transport loses messages.
+  /// With no `receives` it only reads. Throws `Error`.
   Exchange(const Link& link, std::size_t peers, std::size_t receives, const Wiring& wiring);
 
   [[nodiscard]] Endpoint& endpoint() const noexcept { return *endpoint_; }
   [[nodiscard]] PollerClock clock() const noexcept { return clock_; }
+
+  /// Datagram transports only send.
+  [[nodiscard]] bool can_read() const noexcept { return endpoint_->capabilities().one_sided; }
 
   /// Registered memory that lasts as long as the exchange. Throws `Error`.
   Region allocate(std::size_t bytes, Access access = {});
@@ -114,6 +118,7 @@ class Exchange {
   std::deque<Memory> memory_;
   std::unique_ptr<Endpoint> endpoint_;
   PollerClock clock_;
+  std::size_t frame_bytes_ = kFrameBytes;
   std::vector<Peer> peers_;
   std::vector<PeerId> unflushed_;
   Region inbox_;

@@ -28,7 +28,7 @@ void Outbox::stage_backlog() {
       std::memcpy(&left_of_message_, &backlog_[backlog_at_], sizeof left_of_message_);
       backlog_at_ += sizeof left_of_message_;
     }
-    const std::size_t length = std::min(left_of_message_, kFrameBytes);
+    const std::size_t length = std::min(left_of_message_, frame_bytes_);
     std::byte* to = stage(length, length < left_of_message_ ? kMoreFrames : 0);
     if (to == nullptr) return;
     std::memcpy(to, &backlog_[backlog_at_], length);

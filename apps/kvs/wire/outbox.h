@@ -22,11 +22,14 @@ class Outbox {
   /// Marks the tags of sends.
   static constexpr std::uint64_t kSendTag = std::uint64_t{1} << 63U;
 
-  Outbox(PeerId peer, Segment staging) : peer_(peer), staging_(staging) { ops_.reserve(256); }
+  Outbox(PeerId peer, Segment staging, std::size_t frame_bytes)
+      : peer_(peer), staging_(staging), frame_bytes_(frame_bytes) {
+    ops_.reserve(256);
+  }
 
   void send(Header header, Bytes first, Bytes second) {
     const std::size_t length = sizeof header + first.size() + second.size();
-    std::byte* to = backlog_.empty() && length <= kFrameBytes ? stage(length, 0) : nullptr;
+    std::byte* to = backlog_.empty() && length <= frame_bytes_ ? stage(length, 0) : nullptr;
     if (to == nullptr) [[unlikely]]
       to = extend_backlog(length);
     std::memcpy(to, &header, sizeof header);
@@ -70,7 +73,8 @@ class Outbox {
 
   PeerId peer_;
   Segment staging_;
-  /// Bytes of it, since the start.
+  std::size_t frame_bytes_;
+  /// Bytes of the staging memory, since the start.
   std::uint64_t staged_ = 0;
   std::uint64_t freed_ = 0;
   std::vector<Op> ops_;

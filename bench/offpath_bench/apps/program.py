@@ -1,7 +1,7 @@
 """An application's program, which lies beside each node's agent and speaks its protocol."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -19,7 +19,7 @@ class Program:
     app: str
     shapes: Shapes
 
-    def _path(self, fleet: Fleet, node: Node) -> str:
+    def path(self, fleet: Fleet, node: Node) -> str:
         folder = PurePosixPath(fleet.agent(node).greeting["program"]).parent
         return str(folder / app_program(self.app))
 
@@ -27,14 +27,35 @@ class Program:
         """Raises `NodeError`, with the remedy, if one of them lacks it."""
         phase = f"looking for {app_program(self.app)}"
         for node in nodes:
-            path = self._path(fleet, node)
+            path = self.path(fleet, node)
             script = f"[ -x {shlex.quote(path)} ] || echo absent"
             if run_script(node, phase, script, 6 * fleet.testbed.timeout_s).strip():
                 is_remote = node.launcher and not node.guest
                 then = f' here, then "offpath deploy --app {self.app}"' if is_remote else ""
                 raise NodeError(node, phase, f'there is no {path}. Run "make {self.app}"{then}.')
 
-    def start(self, fleet: Fleet, node: Node) -> Agent:
-        """The caller awaits its greeting, and stops it."""
-        words = [self._path(fleet, node), "agent"]
-        return Agent(node, fleet.testbed.timeout_s, words, self.shapes)
+
+class Processes:
+    """A program's processes, one to a node. They stay up, since a launcher may take seconds."""
+
+    def __init__(self, program: Program, fleet: Fleet) -> None:
+        self._program, self._fleet = program, fleet
+        self._agents: dict[Node, Agent] = {}
+
+    def only_on(self, nodes: Sequence[Node]) -> dict[Node, Agent]:
+        """Starts those that are missing, and ends all others. After a `NodeError`, call `stop`."""
+        for node in [each for each in self._agents if each not in nodes]:
+            self._agents.pop(node).stop()
+        missing, timeout_s = (
+            [n for n in nodes if n not in self._agents],
+            self._fleet.testbed.timeout_s,
+        )
+        for node in missing:
+            words = [self._program.path(self._fleet, node), "agent"]
+            self._agents[node] = Agent(node, timeout_s, words, self._program.shapes)
+        for node in missing:
+            self._agents[node].await_greeting()
+        return dict(self._agents)
+
+    def stop(self) -> None:
+        self.only_on(())

@@ -72,6 +72,9 @@ def kvs(
             "fail unless they are linearizable.",
         ),
     ] = None,
+    only_history: Annotated[
+        bool, typer.Option("--only-history", help="With --history: time nothing.")
+    ] = False,
     out: OutOption = None,
     no_report: Annotated[
         bool, typer.Option("--no-report", help="Only measure: no figures or report.")
@@ -86,6 +89,8 @@ def kvs(
     schedule, machines = app.read_schedule(timing), load_testbed(testbed)
     if (schedule.depth or 0) > _MAX_DEPTH:
         timing.refuse("depth", f"a client of the store has at most {_MAX_DEPTH} ops in flight")
+    if only_history and not history:
+        raise InputError("--only-history needs --history FILE")
     chosen = list(map(ways.single, _alternatives(alternative, has_plan=plan is not None)))
     base = Settings()
     if plan not in (None, _AUTO):
@@ -97,7 +102,7 @@ def kvs(
         raise InputError(f"--plan {_AUTO} makes one plan, so it takes one workload")
     directory = out or new_directory(f"{machines.name}-kvs")
     with terminal.interruptible(partial(app.kept, directory)):
-        job = running.Job(traffics, chosen, schedule, plan == _AUTO, history)
+        job = running.Job(traffics, chosen, schedule, plan == _AUTO, history, not only_history)
         running.measure(machines, job, directory)
         app.conclude(directory, with_report=not no_report)
 

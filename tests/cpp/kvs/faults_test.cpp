@@ -70,6 +70,21 @@ TEST_F(KvsFaultsOnDoubles, LeaveVerbsAndDocaLinearizable) {
   EXPECT_GT(doubles::dma_counts().tasks_allocated, tasks_before);
 }
 
+TEST_F(KvsFaultsOnDoubles, LeaveDatagramsWholeAndLinearizable) {
+  Simulation store(
+      {.transport = "rdma-ud:roce", .has_soc = false, .is_impaired = true, .loss = 0.1});
+  StoreClient& client = store.add_client(Alternative::host_read);
+  std::string value;
+  while (value.size() < 30'000) value += std::to_string(value.size());
+  EXPECT_EQ(store.put(client, "large", value), Outcome::ok);
+  EXPECT_TRUE(store.get(client, "large").value == value);
+  for (int i = 0; i < 2; ++i) store.add_client(Alternative::host_send);
+  store.start_traffic(3);
+  store.run_for(20 * kTerm);
+  EXPECT_EQ(find_violation(store.end_traffic()), std::nullopt);
+  EXPECT_GT(store.take_served()[Alternative::host_send], 200);
+}
+
 bool is_violated(bool Wiring::*safeguard, Alternative alternative, std::optional<Soc> fault) {
   for (std::uint64_t seed = 1; seed <= 10; ++seed) {
     // Over verbs, the host learns of a severed connection at once.

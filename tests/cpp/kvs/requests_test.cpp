@@ -54,6 +54,14 @@ TEST(KvsRequests, ForMoreThanFitsInMemoryTakeTurns) {
   }
 }
 
+TEST(KvsRequests, GoOverDpdkToo) {
+  if (std::ranges::count(transports(), "dpdk-eth") == 0) GTEST_SKIP() << "built without DPDK";
+  Simulation store({.transport = "dpdk-eth", .has_soc = false});
+  StoreClient& client = store.add_client(Alternative::host_read);
+  EXPECT_EQ(store.put(client, "key", bytes_from(1, 5000)), Outcome::ok);
+  EXPECT_TRUE(store.get(client, "key").value == bytes_from(1, 5000));
+}
+
 TEST(KvsRequests, PastALimitChangeNothing) {
   Simulation store({.keys = 2, .memory_bytes = 8U << 10U, .has_soc = false});
   StoreClient& client = store.add_client(Alternative::soc_cache_read);
@@ -117,7 +125,7 @@ TEST(KvsRequests, NeedASocWithRoomForTheIndexAndATransportThatReads) {
   EXPECT_THAT([] { Simulation({.keys = 3000, .memory_bytes = 1U << 20U}); },
               fails_with("for the host's index"));
   EXPECT_THAT([] { Simulation({.transport = "rdma-ud:roce"}); },
-              fails_with("Use rdma, tcp or shm"));
+              fails_with("which rdma-ud cannot"));
   EXPECT_THAT([] { Simulation({.keys = 3000}); }, fails_with("too little memory"));
 }
 

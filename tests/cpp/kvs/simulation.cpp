@@ -28,7 +28,7 @@ Plan plan_of_all_alternatives() {
 
 Simulation::Simulation(Setting setting) : setting_(std::move(setting)), random_(setting_.seed) {
   const offpath::test::SetUp links = offpath::test::set_up(setting_.transport);
-  const auto dma = offpath::test::set_up(links.transport == "rdma" ? "doca-dma" : links.transport);
+  const auto dma = offpath::test::set_up(links.transport == "shm" ? "shm" : "doca-dma");
   client_link_ = {links.transport, links.near};
   const HostOptions options{{links.transport, links.far},
                             Link{dma.transport, dma.far},
@@ -58,6 +58,7 @@ Wiring Simulation::wiring(std::function<bool(PeerId)> is_cut_off) {
   made.clock = time;
   if (!setting_.is_impaired) return made;
   const Impairment impairment{.delay = kTurn,
+                              .loss = setting_.loss,
                               .seed = random_.next(),
                               .tearing = 0.5,
                               .tear_gap = 4 * kTurn,
@@ -74,7 +75,7 @@ StoreClient& Simulation::add_client(Alternative alternative, std::size_t window,
                               .endpoint = client_link_.endpoint,
                               .alternative = alternative,
                               .window = window,
-                              .timeout = std::chrono::milliseconds(100)};
+                              .timeout = std::chrono::seconds(setting_.loss > 0 ? 100 : 1)};
   // The partition's question is asked once for each op.
   const Wiring own = wiring([this](PeerId) {
     ++client_ops_;

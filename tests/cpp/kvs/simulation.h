@@ -30,6 +30,8 @@ struct Setting {
   bool has_soc = true;
   /// Delays every op, and tears half of all reads.
   bool is_impaired = false;
+  /// Of sends, if it is impaired.
+  double loss = 0;
   Wiring safeguards{};
 };
 

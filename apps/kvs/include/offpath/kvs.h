@@ -37,7 +37,7 @@ const char* name_of(Alternative alternative) noexcept;
 struct ClientOptions {
   /// Where the host server listens, and its secret. The host tells the client of the SoC.
   RendezvousOptions host{};
-  /// The same as the servers'.
+  /// The same as the servers'. On one that cannot read, the host's CPU serves every Get.
   std::string transport = "shm";
   /// Its `max_peers` and its two depths are set by the client.
   EndpointOptions endpoint{};

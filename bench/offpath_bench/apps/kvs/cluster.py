@@ -1,4 +1,4 @@
-"""The processes of one store: its host, its SoC and its clients."""
+"""One store: its host, its SoC and its clients."""
 
 import math
 import secrets
@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import count
 
 from offpath_bench.agent import Agent, Message
-from offpath_bench.apps.kvs.replies import PROGRAM
 from offpath_bench.apps.kvs.site import Site
 from offpath_bench.apps.kvs.traffic import OPERATIONS, Traffic
 from offpath_bench.apps.kvs.ways import Needs, Way
+from offpath_bench.apps.program import Processes
 from offpath_bench.request import MAX_GAP_NS, Parameters, threads_of
 from offpath_bench.testbed import Node
 
@@ -28,7 +28,7 @@ def _address(node: Node) -> str:
 
 
 class Cluster:
-    """Its methods raise `NodeError`, after which it can only be stopped."""
+    """Its methods raise `NodeError`, after which its processes are of no use."""
 
     def __init__(
         self, site: Site, traffic: Traffic, needs: Needs, threads: int, depth: int
@@ -69,13 +69,10 @@ class Cluster:
         self.opened[node] = reply["device"]
         return reply
 
-    def start(self, inserts: int) -> None:
-        """Loads the records, and leaves room for that many more."""
+    def start(self, processes: Processes, inserts: int) -> None:
+        """In place of any earlier store. It has the records, and room for that many more."""
         site, settings = self._site, self.traffic.settings
-        for node in self.nodes:
-            self._agents[node] = PROGRAM.start(self._fleet, node)
-        for agent in self._agents.values():
-            agent.await_greeting()
+        self._agents = processes.only_on(self.nodes)
         grown = replace(settings, keys=settings.keys + inserts)
         # A Put's item is made before the old one is freed, and all Puts may go to one thread.
         staged = self._in_flight * (settings.server_threads or 1)
@@ -157,7 +154,3 @@ class Cluster:
             )
         longest_ns = (point["warmup_ns"] + 2 * point["duration_ns"]) * self._site.slowdown
         return self._replies("measuring", (longest_ns + 2 * MAX_GAP_NS) / 1e9)
-
-    def stop(self) -> None:
-        while self._agents:
-            self._agents.pop(next(iter(self._agents))).stop()

@@ -9,9 +9,11 @@ from offpath_bench.agent import Message, Refusal
 from offpath_bench.apps.kvs import figures
 from offpath_bench.apps.kvs.cluster import Cluster
 from offpath_bench.apps.kvs.history import HistoryFile
+from offpath_bench.apps.kvs.replies import PROGRAM
 from offpath_bench.apps.kvs.site import Site
 from offpath_bench.apps.kvs.trials import Trial
 from offpath_bench.apps.kvs.ways import Way
+from offpath_bench.apps.program import Processes
 from offpath_bench.figures import LEFT_BEHIND
 from offpath_bench.launcher import NodeError
 from offpath_bench.outcome import Outcome
@@ -50,12 +52,12 @@ def _warm(cluster: Cluster, way: Way) -> None:
 class Runner:
     def __init__(self, site: Site, history: HistoryFile | None) -> None:
         self._site, self._fleet, self._history = site, site.fleet, history
+        self._processes = Processes(PROGRAM, site.fleet)
         self._cluster: Cluster | None = None
         self._peaks: dict[str, float] = {}
 
     def stop(self) -> None:
-        if self._cluster:
-            self._cluster.stop()
+        self._processes.stop()
         self._cluster = None
 
     def _inserts(self, trial: Trial, point: Parameters) -> int:
@@ -77,9 +79,8 @@ class Runner:
         inserts = self._inserts(trial, point)
         cluster, wanted = self._cluster, (trial.traffic, trial.way.needs)
         if not cluster or inserts or trial.is_history or (cluster.traffic, cluster.needs) != wanted:
-            self.stop()
             cluster = self._cluster = Cluster(self._site, *wanted, **trial.deepest)
-            cluster.start(inserts)
+            cluster.start(self._processes, inserts)
         if cluster.connect(trial.way, point) and trial.way.uses_cache:
             _warm(cluster, trial.way)
         return cluster

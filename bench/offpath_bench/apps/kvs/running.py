@@ -37,6 +37,7 @@ class Job:
     #: Whether to measure the paths first, and add a way that follows the plan made from them.
     makes_plan: bool = False
     history: Path | None = None
+    is_timed: bool = True
 
 
 def _settled(site: Site, traffic: Traffic) -> Traffic:
@@ -75,7 +76,7 @@ def _order(site: Site, job: Job) -> list[tuple[trials.Trial, int]]:
     groups = [g for each in job.traffics for g in trials.timed(site, each, job.ways, job.schedule)]
     order = [
         (trial, repetition)
-        for repetition in range(job.schedule.repeat)
+        for repetition in range(job.schedule.repeat if job.is_timed else 0)
         for group in groups[:: -1 if repetition % 2 else 1]
         for trial in group
     ]
