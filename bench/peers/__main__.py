@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from offpath.errors import OffpathError
-from peers import harness, instructions, kvs_plan, perftest, plans, sockets, testpmd, ucx
+from peers import harness, instructions, kvs_gateway, kvs_gets, kvs_memory, kvs_plan, perftest, plans, sockets, testpmd, ucx
 from peers.comparison import HEADER
 
 GROUPS = {
@@ -14,6 +14,9 @@ GROUPS = {
     "instructions": instructions.comparisons,
     "dpdk": testpmd.comparisons,
     "plans": plans.comparisons,
+    "kvs-gets": kvs_gets.comparisons,
+    "kvs-gateway": kvs_gateway.comparisons,
+    "kvs-memory": kvs_memory.comparisons,
     "kvs-plan": kvs_plan.comparisons,
     "harness": harness.comparisons,
 }

@@ -8,6 +8,7 @@ import pytest
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "install-packages"
 INSTALL = "install -y -qq --no-install-recommends --no-remove -o DPkg::Lock::Timeout=600"
+SERVICES = ("redis-server", "memcached")
 
 
 class System:
@@ -51,7 +52,7 @@ def system(tmp_path):
 
 
 def test_nothing_missing_is_silent_and_calls_nothing(system):
-    system.know("libgtest-dev", "libgmock-dev", "git")
+    system.know("libgtest-dev", "libgmock-dev", "git", "redis-tools")
     done = system.run("test")
     assert (done.returncode, done.stdout, done.stderr, system.calls) == (0, "", "", [])
 
@@ -61,7 +62,7 @@ def test_root_installs_only_what_is_missing_without_sudo(system):
     assert system.run("test").returncode == 0
     assert system.calls == [
         "noninteractive apt-get update -qq",
-        f"noninteractive apt-get {INSTALL} libgmock-dev git",
+        f"noninteractive apt-get {INSTALL} libgmock-dev git redis-tools",
     ]
 
 
@@ -69,7 +70,7 @@ def test_says_what_it_installs_before_asking_for_a_password(system):
     system.provide("id", "echo 1000")
     system.provide("sudo", "echo password: >&2")
     assert system.run("test").stderr.splitlines()[:2] == [
-        "Installing with sudo apt-get: libgtest-dev libgmock-dev git",
+        "Installing with sudo apt-get: libgtest-dev libgmock-dev git redis-tools",
         "password:",
     ]
 
@@ -86,7 +87,7 @@ def test_a_user_without_sudo_is_given_the_command(system):
     done = system.run("test")
     assert (done.returncode, system.calls) == (1, [])
     assert "no sudo" in done.stderr
-    assert "apt-get install --no-install-recommends libgtest-dev libgmock-dev git" in done.stderr
+    assert "apt-get install --no-install-recommends libgtest-dev libgmock-dev git redis-tools" in done.stderr
 
 
 def test_list_names_each_package_once_and_changes_nothing(system):
@@ -125,12 +126,22 @@ def test_compute_takes_the_regex_library_that_the_release_has(system, offered, l
 
 
 def test_iperf3_is_told_not_to_start_before_it_is_installed(system):
-    system.know("perftest", "ucx-utils", "sockperf", "valgrind", "dpdk-dev")
+    system.know("perftest", "ucx-utils", "sockperf", "valgrind", "dpdk-dev", *SERVICES)
     system.run("peers")
     assert system.calls[1:] == [
         "iperf3 iperf3/start_daemon boolean false",
         f"noninteractive apt-get {INSTALL} iperf3",
     ]
+
+
+@pytest.mark.parametrize(("known", "new"), [SERVICES, SERVICES[::-1]])
+def test_only_a_service_that_it_installed_is_stopped(system, known, new):
+    system.know(known)
+    for tool in ("update-rc.d", "invoke-rc.d"):
+        system.provide(tool, f'echo "{tool} $*" >>"{system.log}"')
+    assert system.run("peers").returncode == 0
+    calls = [call for call in system.calls if "-rc.d" in call]
+    assert calls == [f"update-rc.d {new} disable", f"invoke-rc.d {new} stop"]
 
 
 @pytest.mark.parametrize(("failing", "status"), [("update", 0), ("install", 1)])
@@ -143,7 +154,7 @@ def test_another_system_is_told_what_is_needed(system):
     (system.folder / "apt-get").unlink()
     done = system.run("test")
     assert (done.returncode, system.calls) == (0, [])
-    assert "libgtest-dev libgmock-dev git" in done.stderr
+    assert "libgtest-dev libgmock-dev git redis-tools" in done.stderr
 
 
 @pytest.mark.parametrize("arguments", [[], ["--list"], ["test", "cor"], ["--lst", "test"]])
