@@ -11,6 +11,10 @@ add_library(offpath-kvs-client STATIC
   $<TARGET_OBJECTS:offpath_hash>)
 set_target_properties(offpath-kvs-client PROPERTIES
   OUTPUT_NAME offpath-kvs EXPORT_NAME kvs POSITION_INDEPENDENT_CODE ON)
+if(NOT OFFPATH_TESTS)
+  # As one unit, so that a request's whole way can be inlined.
+  set_target_properties(offpath-kvs-client PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
 target_compile_options(offpath-kvs-client PRIVATE -fno-semantic-interposition)
 target_include_directories(offpath-kvs-client
   PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR};${CMAKE_CURRENT_SOURCE_DIR}/include>"

@@ -112,7 +112,7 @@ void StoreClient::watch() {
   }
 }
 
-void StoreClient::lose_host() {
+[[gnu::noinline]] void StoreClient::lose_host() {
   is_connected_ = false;
   for (Shard& shard : shards_) {
     shard.soc.drop();
@@ -123,7 +123,7 @@ void StoreClient::lose_host() {
   }
 }
 
-void StoreClient::take_other(const Arrival& arrival) {
+[[gnu::noinline]] void StoreClient::take_other(const Arrival& arrival) {
   const bool is_end = arrival.what == Arrival::What::end;
   for (Shard& shard : shards_) {
     if (arrival.peer == shard.soc.peer()) {

@@ -1,6 +1,7 @@
 /// The way of a request through a `StoreClient`.
 
 #include "client/store_client.h"
+#include "system/short_copy.h"
 
 namespace offpath::kvs {
 namespace {
@@ -22,7 +23,8 @@ StoreClient::Request& StoreClient::begin(Kind kind, std::string_view key, std::u
   request.way = Alternative::host_send;
   request.is_too_long = key.size() > kMaxKeyBytes;
   request.first_way_failed = false;
-  request.key_bytes = key.copy(request.key_text.data(), kMaxKeyBytes);
+  request.key_bytes = request.is_too_long ? 0 : key.size();
+  copy_mostly_short(request.key_text.data(), bytes_of(key).data(), request.key_bytes);
   return request;
 }
 
@@ -32,7 +34,7 @@ bool StoreClient::queue(Kind kind, std::string_view key, std::uint64_t tag) {
   return true;
 }
 
-bool StoreClient::start_get(std::string_view key, std::uint64_t tag) {
+[[gnu::flatten]] bool StoreClient::start_get(std::string_view key, std::uint64_t tag) {
   return queue(Kind::get, key, tag);
 }
 
@@ -69,14 +71,25 @@ std::span<const Result> StoreClient::poll() {
   if (is_connected_) {
     reader_.resume_waiting([this](std::uint32_t each) { turn_to_host(requests_[each], true); });
   }
-  for (Request* request : queued_) dispatch(*request);
-  queued_.clear();
+  dispatch_queued();
   if (!is_connected_) return results_;
 
   exchange_.flush();
   const std::span<const Arrival> arrivals = exchange_.poll();
   // After the reads, as the check of a lease must be.
   if (uses_soc && !arrivals.empty()) read_clocks();
+  take_arrivals(arrivals);
+  if (is_connected_) exchange_.flush();
+  return results_;
+}
+
+// Calls are a third of a Get's instructions. So these two are flat, but for the rare ways.
+[[gnu::flatten]] void StoreClient::dispatch_queued() {
+  for (Request* request : queued_) dispatch(*request);
+  queued_.clear();
+}
+
+[[gnu::flatten]] void StoreClient::take_arrivals(std::span<const Arrival> arrivals) {
   for (const Arrival& arrival : arrivals) {
     const Kind kind = arrival.header.kind;
     if (arrival.what == Arrival::What::read || arrival.what == Arrival::What::failed_read) {
@@ -86,10 +99,8 @@ std::span<const Result> StoreClient::poll() {
     } else {
       take_other(arrival);
     }
-    if (!is_connected_) return results_;
+    if (!is_connected_) return;
   }
-  exchange_.flush();
-  return results_;
 }
 
 void StoreClient::read_clocks() {
@@ -148,8 +159,7 @@ void StoreClient::take_lookup(Request& request, Found found) {
     lent_.push_back(request.number());
     finish(request, Outcome::ok, reader_.item(request.number()).value);
   } else if (request.way == Alternative::soc_cache_read) {
-    request.shard->soc.note_miss(request.hash);
-    set_out(request, Alternative::soc_index_read);
+    turn_to_index(request);
   } else {
     found == Found::no ? finish(request, Outcome::not_found) : turn_to_host(request, false);
   }
@@ -183,7 +193,12 @@ void StoreClient::take_answer(const Arrival& answer) {
   finish(request, static_cast<Outcome>(header.detail), text_of(answer.body));
 }
 
-void StoreClient::turn_to_host(Request& request, bool failed) {
+[[gnu::noinline]] void StoreClient::turn_to_index(Request& request) {
+  request.shard->soc.note_miss(request.hash);
+  set_out(request, Alternative::soc_index_read);
+}
+
+[[gnu::noinline]] void StoreClient::turn_to_host(Request& request, bool failed) {
   reader_.release(request.number());
   request.first_way_failed |= failed;
   set_out(request, Alternative::host_send);

@@ -66,7 +66,7 @@ void SocAccess::take_welcome(Bytes body) {
   silent_for_ = 0;
 }
 
-void SocAccess::send_sample() {
+[[gnu::noinline]] void SocAccess::send_sample() {
   const Bytes sample = hints_.take_sample();
   if (!sample.empty()) exchange_.send(*peer_, {.kind = Kind::touch}, sample);
 }

@@ -61,9 +61,11 @@ class StoreClient final : public Client {
     bool is_too_long = false;
     bool first_way_failed = false;
     std::uint8_t key_bytes = 0;
-    std::array<char, kMaxKeyBytes> key_text{};
+    std::array<std::byte, kMaxKeyBytes> key_text{};
 
-    [[nodiscard]] std::string_view key() const noexcept { return {key_text.data(), key_bytes}; }
+    [[nodiscard]] std::string_view key() const noexcept {
+      return text_of({key_text.data(), key_bytes});
+    }
     [[nodiscard]] std::uint32_t number() const noexcept { return ticket % kMaxWindow; }
   };
 
@@ -71,6 +73,8 @@ class StoreClient final : public Client {
 
   Request& begin(Kind kind, std::string_view key, std::uint64_t hash, std::uint64_t tag) noexcept;
   bool queue(Kind kind, std::string_view key, std::uint64_t tag);
+  void dispatch_queued();
+  void take_arrivals(std::span<const Arrival> arrivals);
   void dispatch(Request& request);
   void set_out(Request& request, Alternative way);
   void send(Request& request, PeerId peer, std::string_view value = {});
@@ -78,6 +82,7 @@ class StoreClient final : public Client {
   void take_answer(const Arrival& answer);
   void take_other(const Arrival& arrival);
   [[nodiscard]] bool may_believe(const Request& request) const noexcept;
+  void turn_to_index(Request& request);
   void turn_to_host(Request& request, bool failed);
   void finish(Request& request, Outcome outcome, std::string_view value = {});
 

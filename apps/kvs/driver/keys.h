@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <string>
@@ -11,35 +12,36 @@
 
 namespace offpath::kvs {
 
-/// Writes `digits` of `number` in hexadecimal, an even count.
-inline void write_hex(char* to, std::uint64_t number, std::size_t digits) noexcept {
-  static constexpr auto kPairs = [] {
-    std::array<std::array<char, 2>, 256> pairs{};
-    constexpr std::string_view kDigits = "0123456789abcdef";
-    for (std::size_t i = 0; i < pairs.size(); ++i) pairs[i] = {kDigits[i / 16], kDigits[i % 16]};
-    return pairs;
-  }();
-  for (; digits > 0; digits -= 2, number >>= 8U) {
-    std::memcpy(to + digits - 2, kPairs[number & 0xffU].data(), 2);
-  }
-}
-
 /// "user", 12 hexadecimal digits of a record's number, and dashes up to the length.
 class KeyNames {
  public:
   static constexpr std::size_t kShortest = 16;
 
-  explicit KeyNames(std::size_t key_bytes) : name_("user") {
-    name_.resize(std::max(key_bytes, kShortest), '-');
-  }
+  explicit KeyNames(std::size_t key_bytes) : name_(std::max(key_bytes, kShortest), '-') {}
 
   /// Valid until the next call.
   std::string_view of(std::uint64_t record) noexcept {
-    write_hex(&name_[4], record, 12);
+    static_assert(std::endian::native == std::endian::little);
+    constexpr auto kUser = std::bit_cast<std::uint32_t>(std::array{'u', 's', 'e', 'r'});
+    // Whole words, since a load cannot be served from several narrower stores.
+    const std::array words{kUser | four_digits(record >> 32U) << 32U,
+                           four_digits(record >> 16U) | four_digits(record) << 32U};
+    std::memcpy(name_.data(), words.data(), sizeof words);
     return name_;
   }
 
  private:
+  static std::uint64_t four_digits(std::uint64_t number) noexcept {
+    static constexpr auto kPairs = [] {
+      std::array<std::uint16_t, 256> pairs{};
+      constexpr std::string_view kDigits = "0123456789abcdef";
+      for (std::size_t i = 0; i < pairs.size(); ++i)
+        pairs[i] = kDigits[i / 16] | kDigits[i % 16] << 8U;
+      return pairs;
+    }();
+    return kPairs[(number >> 8U) & 0xffU] | std::uint64_t{kPairs[number & 0xffU]} << 16U;
+  }
+
   std::string name_;
 };
 

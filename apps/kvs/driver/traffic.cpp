@@ -40,6 +40,8 @@ Traffic::Traffic(StoreClient& client, std::size_t depth, const Mix& mix, bool sp
       jobs_(depth),
       free_(depth),
       is_inserted_(kTrackedInserts) {
+  stamps_.reserve(depth);
+  unstarted_.reserve(depth);
   std::iota(free_.begin(), free_.end(), 0);
   std::partial_sum(mix.proportions.begin(), mix.proportions.end(), thresholds_.begin());
   const double total = thresholds_.back();
@@ -75,6 +77,10 @@ void Traffic::issue(Nanos stamp) {
   if (!start(number)) unstarted_.push_back(number);
 }
 
+[[gnu::flatten]] void Traffic::fill(std::uint64_t& until_timed) {
+  while (ready()) issue(until_timed-- == 0 ? clock().now() : 0);
+}
+
 bool Traffic::start(std::uint32_t number) {
   const Job& job = jobs_[number];
   const std::string_view key = names_.of(job.record);
@@ -87,7 +93,7 @@ bool Traffic::start(std::uint32_t number) {
 }
 
 /// Every part of a value tells it from all others.
-bool Traffic::start_recorded(std::uint32_t number, std::string_view key) {
+[[gnu::noinline]] bool Traffic::start_recorded(std::uint32_t number, std::string_view key) {
   using enum Operation::Verb;
   Job& job = jobs_[number];
   job.operation = tally_.history.size();
@@ -114,23 +120,43 @@ bool Traffic::start_recorded(std::uint32_t number, std::string_view key) {
   return started;
 }
 
-std::span<const Result> Traffic::poll() {
+[[gnu::noinline]] void Traffic::record(const Job& job, const Result& result) {
+  Operation& operation = tally_.history[job.operation];
+  operation.returned = now();
+  operation.found = result.outcome == Outcome::ok && operation.verb != Operation::Verb::put;
+  if (operation.found && operation.verb == Operation::Verb::get) {
+    operation.value = digest_of(result.value);
+  }
+}
+
+void Traffic::settle_insert(std::uint64_t record) noexcept {
+  is_inserted_[record % kTrackedInserts] = true;
+  while (is_inserted_[settled_inserts_ % kTrackedInserts]) {
+    is_inserted_[settled_inserts_++ % kTrackedInserts] = false;
+  }
+}
+
+std::size_t Traffic::take_results() {
   std::erase_if(unstarted_, [this](std::uint32_t number) { return start(number); });
   const std::span<const Result> results = client_.poll();
   client_.exchange().was_busy() || !results.empty() ? waiter_.busy() : void(waiter_.idle());
-  return results;
+  stamps_.clear();
+  std::size_t finished = 0;
+  for (const Result& result : results) {
+    if (!take(result)) continue;
+    ++finished;
+    if (const Nanos stamp = jobs_[result.tag].stamp) stamps_.push_back(stamp);
+  }
+  return finished;
 }
 
-bool Traffic::take(const Result& result) {
+[[gnu::always_inline]] inline bool Traffic::take(const Result& result) {
   if (result.outcome > Outcome::not_found) fail("{}", describe(result.outcome));
   Job& job = jobs_[result.tag];
   const bool is_get = job.action == Action::read || job.action == Action::read_modify_write;
   const bool found = result.outcome == Outcome::ok;
   if (mix_.keeps_history) {
-    Operation& operation = tally_.history[job.operation];
-    operation.returned = now();
-    operation.found = found && operation.verb != Operation::Verb::put;
-    if (is_get && found) operation.value = digest_of(result.value);
+    record(job, result);
   } else if (is_get && found && !values_.fits(job.record, result.value)) {
     fail("the value of {} is wrong", names_.of(job.record));
   }
@@ -144,12 +170,7 @@ bool Traffic::take(const Result& result) {
     unstarted_.push_back(result.tag);
     return false;
   }
-  if (job.action == Action::insert) {
-    is_inserted_[job.record % kTrackedInserts] = true;
-    while (is_inserted_[settled_inserts_ % kTrackedInserts]) {
-      is_inserted_[settled_inserts_++ % kTrackedInserts] = false;
-    }
-  }
+  if (job.action == Action::insert) settle_insert(job.record);
   free_.push_back(result.tag);
   return true;
 }

@@ -14,7 +14,7 @@ struct Records {
   std::size_t value_bytes = 0;
 };
 
-/// A record's value starts with the end of its number, so that a Get can be checked.
+/// A record's value starts with its number, so that a Get can be checked.
 class Values {
  public:
   static constexpr std::size_t kMarkBytes = 8;
@@ -23,13 +23,13 @@ class Values {
 
   /// Valid until the next call.
   std::string_view of(std::uint64_t record) noexcept {
-    write_hex(text_.data(), record, kMarkBytes);
+    std::memcpy(text_.data(), &record, kMarkBytes);
     return {text_.data(), bytes_};
   }
 
   bool fits(std::uint64_t record, std::string_view value) noexcept {
     if (bytes_ < kMarkBytes) return value == of(record);
-    return value.size() == bytes_ && std::memcmp(value.data(), of(record).data(), kMarkBytes) == 0;
+    return value.size() == bytes_ && std::memcmp(value.data(), &record, kMarkBytes) == 0;
   }
 
  private:
@@ -77,18 +77,12 @@ class Traffic {
   [[nodiscard]] bool ready() const noexcept { return !free_.empty() && unstarted_.empty(); }
 
   void issue(Nanos stamp);
-  void fill(std::uint64_t& until_timed) {
-    while (ready()) issue(until_timed-- == 0 ? clock().now() : 0);
-  }
+  void fill(std::uint64_t& until_timed);
 
   template <class Timed>
   std::size_t reap(Timed&& timed) {
-    std::size_t finished = 0;
-    for (const Result& result : poll()) {
-      if (!take(result)) continue;
-      ++finished;
-      if (const Nanos stamp = jobs_[result.tag].stamp) timed(stamp);
-    }
+    const std::size_t finished = take_results();
+    for (const Nanos stamp : stamps_) timed(stamp);
     return finished;
   }
 
@@ -108,7 +102,10 @@ class Traffic {
   [[nodiscard]] std::uint64_t inserted_record(std::uint64_t number) const noexcept;
   bool start(std::uint32_t number);
   bool start_recorded(std::uint32_t number, std::string_view key);
-  std::span<const Result> poll();
+  void record(const Job& job, const Result& result);
+  void settle_insert(std::uint64_t record) noexcept;
+  /// Returns how many jobs are done, and leaves their stamps, where they have one, in `stamps_`.
+  std::size_t take_results();
   /// Whether its job is done.
   bool take(const Result& result);
 
@@ -124,6 +121,7 @@ class Traffic {
   std::vector<Job> jobs_;
   std::vector<std::uint32_t> free_;
   std::vector<std::uint32_t> unstarted_;
+  std::vector<Nanos> stamps_;
   /// Inserts: those issued, those up to which all are done, and which of the rest are.
   std::uint64_t inserts_ = 0;
   std::uint64_t settled_inserts_ = 0;

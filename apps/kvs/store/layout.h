@@ -5,7 +5,9 @@
 /// changes, so an item that is younger than the bucket that led to it stands in a recycled place.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <optional>
 
@@ -26,17 +28,17 @@ constexpr std::uint32_t home_of(std::uint64_t hash, std::uint32_t homes) noexcep
 constexpr std::uint32_t shard_of(std::uint64_t hash, std::uint32_t shards) noexcept {
   return packet::scaled(static_cast<std::uint32_t>(hash), shards);
 }
-constexpr std::uint64_t tag_of(std::uint64_t hash) noexcept { return hash & 0x7fffU; }
+/// Never 0, which is that of an empty slot.
+constexpr std::uint64_t tag_of(std::uint64_t hash) noexcept {
+  return std::max<std::uint64_t>(hash & 0x7fffU, 1);
+}
 
-/// Where an item is. It is empty if it has no granules.
+/// Where an item is. An empty one is all zeros.
 struct Slot {
   std::uint64_t first : 32;
   std::uint64_t granules : 17;
   std::uint64_t tag : 15;
 
-  [[nodiscard]] bool may_hold(std::uint64_t hash) const noexcept {
-    return tag == tag_of(hash) && granules != 0;
-  }
   [[nodiscard]] std::size_t offset() const noexcept { return std::size_t{first} * kGranule; }
   [[nodiscard]] std::size_t bytes() const noexcept { return std::size_t{granules} * kGranule; }
 };
@@ -54,6 +56,15 @@ struct Bucket {
   /// Keys that found it full, and are further on.
   std::uint64_t overflow : 12;
   std::array<Slot, 6> slots;
+
+  /// A bit for each slot that may hold that key. It has no branch, which would be mispredicted.
+  [[nodiscard]] unsigned candidates(std::uint64_t hash) const noexcept {
+    unsigned found = 0;
+    for (std::size_t at = slots.size(); at-- > 0;) {
+      found = 2 * found + (slots[at].tag == tag_of(hash) ? 1 : 0);
+    }
+    return found;
+  }
 
   void seal(std::uint64_t seed) noexcept { checksum = checksum_of(bytes(), seed); }
   [[nodiscard]] bool is_whole(std::uint64_t seed) const noexcept {

@@ -22,14 +22,13 @@ std::optional<Item> Table::find(std::uint64_t hash,
 }
 
 void Table::prefetch_item(std::uint64_t hash) const noexcept {
-  for (const Slot slot : home(hash).slots) {
-    if (!slot.may_hold(hash)) continue;
-    const std::span<const std::byte> bytes = heap_.bytes_of(slot);
-    __builtin_prefetch(bytes.data());
-    __builtin_prefetch(&bytes[std::min<std::size_t>(bytes.size() - 1, 64)]);
-    __builtin_prefetch(&bytes.back());
-    return;
-  }
+  const unsigned candidates = home(hash).candidates(hash);
+  if (candidates == 0) return;
+  const std::span<const std::byte> bytes =
+      heap_.bytes_of(home(hash).slots[std::countr_zero(candidates)]);
+  __builtin_prefetch(bytes.data());
+  __builtin_prefetch(&bytes[std::min<std::size_t>(bytes.size() - 1, 64)]);
+  __builtin_prefetch(&bytes.back());
 }
 
 std::optional<Slot> Table::stage(std::uint64_t hash, Item item) noexcept {
@@ -69,8 +68,8 @@ Table::Change Table::remove(std::uint64_t hash, std::optional<std::string_view> 
 Table::Place Table::place_of(std::uint64_t hash,
                              std::optional<std::string_view> key) const noexcept {
   for (Bucket& bucket : std::span(&home(hash), kMaxProbes)) {
-    for (Slot& slot : bucket.slots) {
-      if (!slot.may_hold(hash)) continue;
+    for (unsigned left = bucket.candidates(hash); left != 0; left &= left - 1) {
+      Slot& slot = bucket.slots[std::countr_zero(left)];
       const std::string_view its_key = item(slot).key;
       if (key ? its_key == *key : this->hash(its_key) == hash) return {&bucket, &slot};
     }

@@ -11,7 +11,7 @@ bool Outbox::flush(Endpoint& endpoint) {
   return ops_.empty() && backlog_.empty();
 }
 
-std::byte* Outbox::extend_backlog(std::size_t length) {
+[[gnu::noinline]] std::byte* Outbox::extend_backlog(std::size_t length) {
   if (backlog_at_ > backlog_bytes()) {
     backlog_.erase(backlog_.begin(), backlog_.begin() + static_cast<std::ptrdiff_t>(backlog_at_));
     backlog_at_ = 0;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "offpath/transport.h"
+#include "system/short_copy.h"
 #include "wire/messages.h"
 
 namespace offpath::kvs {
@@ -33,7 +34,8 @@ class Outbox {
     if (to == nullptr) [[unlikely]]
       to = extend_backlog(length);
     std::memcpy(to, &header, sizeof header);
-    std::ranges::copy(second, std::ranges::copy(first, to + sizeof header).out);
+    copy_mostly_short(to + sizeof header, first.data(), first.size());
+    copy_mostly_short(to + sizeof header + first.size(), second.data(), second.size());
   }
 
   /// An op for the caller to fill in.

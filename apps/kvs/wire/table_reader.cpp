@@ -40,8 +40,9 @@ Found TableReader::start(std::uint32_t number, const View& view, std::uint64_t h
   lookup.view = &view;
   lookup.hash = hash;
   lookup.key = key;
-  lookup.attempts = 0;
-  return retry(lookup);
+  lookup.attempts = 1;
+  lookup.probe = 0;
+  return read_bucket(lookup);
 }
 
 Found TableReader::resume(const Arrival& read) {
@@ -58,7 +59,7 @@ bool TableReader::is_current(std::uint32_t number) const noexcept {
   return home->locked == 0 && home[lookup.probe].version == lookup.bucket->version;
 }
 
-Found TableReader::retry(Lookup& lookup) {
+[[gnu::noinline]] Found TableReader::retry(Lookup& lookup) {
   lookup.probe = 0;
   return lookup.attempts++ < kMostAttempts ? read_bucket(lookup) : Found::unsure;
 }
@@ -70,39 +71,43 @@ Found TableReader::read_bucket(Lookup& lookup) {
     return start_read(lookup.view->index, at * sizeof(Bucket),
                       std::as_writable_bytes(std::span(lookup.bucket, 1)), lookup.number);
   }
+  return copy_bucket(lookup, at);
+}
+
+[[gnu::noinline]] Found TableReader::copy_bucket(Lookup& lookup, std::size_t at) {
   *lookup.bucket = lookup.view->local_index[at];
   return take_bucket(lookup);
 }
 
 Found TableReader::take_bucket(Lookup& lookup) {
-  lookup.slot = 0;
+  lookup.candidates = lookup.bucket->candidates(lookup.hash);
   return lookup.probe == 0 && lookup.bucket->locked != 0 ? Found::unsure : try_slots(lookup);
 }
 
 Found TableReader::try_slots(Lookup& lookup) {
-  for (std::size_t at = lookup.slot; at < lookup.bucket->slots.size(); ++at) {
-    const Slot slot = lookup.bucket->slots[at];
-    if (!slot.may_hold(lookup.hash)) continue;
-    if (slot.bytes() > kMaxItemBytes ||
-        slot.offset() + slot.bytes() > lookup.view->geometry.heap_bytes) {
-      return Found::failed;
-    }
-    lookup.slot = at;
-    const bool may_pass = waiting_.empty() || slot.bytes() <= kSmallItemBytes;
-    if (may_pass && find_buffer(lookup)) return read_item(lookup);
+  if (lookup.candidates == 0) [[unlikely]]
+    return probe_further(lookup);
+  const Slot slot = lookup.slot();
+  if (slot.granules == 0 || slot.bytes() > kMaxItemBytes ||
+      slot.offset() + slot.bytes() > lookup.view->geometry.heap_bytes) {
+    return Found::failed;
+  }
+  if (slot.bytes() <= kSmallItemBytes) {
+    lookup.item = {reinterpret_cast<std::byte*>(lookup.bucket + 1), slot.bytes()};
+  } else if (!waiting_.empty() || !find_buffer(lookup)) {
     waiting_.push(lookup.number);
     return Found::pending;
   }
+  return read_item(lookup);
+}
+
+[[gnu::noinline]] Found TableReader::probe_further(Lookup& lookup) {
   if (lookup.bucket->overflow == 0 || ++lookup.probe == kMaxProbes) return Found::no;
   return read_bucket(lookup);
 }
 
-bool TableReader::find_buffer(Lookup& lookup) noexcept {
-  const Slot slot = lookup.bucket->slots[lookup.slot];
-  if (slot.bytes() <= kSmallItemBytes) {
-    lookup.item = {reinterpret_cast<std::byte*>(lookup.bucket + 1), slot.bytes()};
-    return true;
-  }
+[[gnu::noinline]] bool TableReader::find_buffer(Lookup& lookup) noexcept {
+  const Slot slot = lookup.slot();
   const std::optional<std::uint32_t> first = large_items_.allocate(slot.granules);
   if (!first) return false;
   lookup.large = {*first, slot.granules, 0};
@@ -117,8 +122,7 @@ void TableReader::free_large(Lookup& lookup) noexcept {
 
 Found TableReader::read_item(Lookup& lookup) {
   lookup.awaits_item = true;
-  return start_read(lookup.view->heap, lookup.bucket->slots[lookup.slot].offset(), lookup.item,
-                    lookup.number);
+  return start_read(lookup.view->heap, lookup.slot().offset(), lookup.item, lookup.number);
 }
 
 Found TableReader::take_item(Lookup& lookup) {
@@ -130,9 +134,13 @@ Found TableReader::take_item(Lookup& lookup) {
   if (valid && (lookup.key ? key == *lookup.key : packet::hash_of(key, seed) == lookup.hash)) {
     return Found::yes;
   }
+  return pass_over_item(lookup, valid);
+}
+
+[[gnu::noinline]] Found TableReader::pass_over_item(Lookup& lookup, bool was_valid) {
   release(lookup.number);
-  ++lookup.slot;
-  return valid ? try_slots(lookup) : retry(lookup);
+  lookup.candidates &= lookup.candidates - 1;
+  return was_valid ? try_slots(lookup) : retry(lookup);
 }
 
 }  // namespace offpath::kvs

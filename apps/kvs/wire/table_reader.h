@@ -85,21 +85,26 @@ class TableReader {
     Slot large{};
     std::uint32_t number = 0;
     std::uint8_t probe = 0;
-    std::uint8_t slot = 0;
+    /// Of the bucket's slots, those yet to be tried.
+    std::uint8_t candidates = 0;
     std::uint8_t attempts = 0;
     bool awaits_item = false;
 
     [[nodiscard]] std::size_t home() const noexcept { return home_of(hash, view->geometry.homes); }
+    [[nodiscard]] Slot slot() const noexcept { return bucket->slots[std::countr_zero(candidates)]; }
   };
 
   Found retry(Lookup& lookup);
   Found read_bucket(Lookup& lookup);
+  Found copy_bucket(Lookup& lookup, std::size_t at);
   Found take_bucket(Lookup& lookup);
   Found try_slots(Lookup& lookup);
+  Found probe_further(Lookup& lookup);
   bool find_buffer(Lookup& lookup) noexcept;
   void free_large(Lookup& lookup) noexcept;
   static Found read_item(Lookup& lookup);
   Found take_item(Lookup& lookup);
+  Found pass_over_item(Lookup& lookup, bool was_valid);
 
   bool checks_checksums_;
   bool checks_versions_;

@@ -20,6 +20,7 @@ constexpr Nanos kLivenessInterval = 50 * kMillisecond;
 constexpr Nanos kKeepBack = kMicrosecond;
 constexpr unsigned kPollsPerClockRead = 64;
 constexpr std::size_t kFewestChunks = 16;
+constexpr std::size_t kMostReadsAtOnce = 256;
 
 struct Address {
   static constexpr Stamp kStamp{"shm.a.1"};
@@ -120,6 +121,37 @@ struct Connection {
   [[nodiscard]] std::byte* admit(const Op& op, std::size_t length) const noexcept {
     if (op.remote_key >= imports.size()) return nullptr;
     return imports[op.remote_key].window.admit(op.code, op.remote_address, length);
+  }
+
+  /// Does the leading ops that are valid reads of one peer, with a completion for each in `done`,
+  /// and returns how many. Their cache misses overlap, as those of a NIC's reads do.
+  [[nodiscard]] std::size_t read_memory(std::span<const Op> ops,
+                                        std::span<Completion> done) const noexcept {
+    std::array<const std::byte*, kMostReadsAtOnce> sources;  // NOLINT(*-member-init)
+    const std::size_t limit = std::min({ops.size(), done.size(), sources.size()});
+    const PeerId peer = ops.front().peer;
+    std::size_t count = 0;
+    for (; count < limit; ++count) {
+      const Op& op = ops[count];
+      const std::size_t length = op.local.length;
+      if (op.code != OpCode::read || op.peer != peer || !op.gather.empty() || length == 0 ||
+          length > kMaxOpBytes) {
+        break;
+      }
+      const std::byte* source = sources[count] = admit(op, length);
+      if (source == nullptr) break;
+      __builtin_prefetch(source);
+      if (length > kCacheLine) {
+        __builtin_prefetch(source + kCacheLine);
+        __builtin_prefetch(source + length - 1);
+      }
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      std::atomic_thread_fence(std::memory_order_acq_rel);
+      copy_mostly_short(ops[i].local.data, sources[i], ops[i].local.length);
+      done[i] = {ops[i].tag, 0, 0, peer, Event::op, Status::ok};
+    }
+    return count;
   }
 
   [[nodiscard]] Status access_memory(const Op& op) const noexcept {
@@ -244,24 +276,17 @@ class ShmEndpoint final : public Endpoint {
 
   /// These two are the general case, kept out of line so that the short one stays short.
   [[gnu::noinline]] std::size_t post_any(std::span<const Op> ops) noexcept {
-    if (ops.size() > 1 && ops.front().code == OpCode::read) prefetch_reads(ops);
-    std::size_t posted = 0;
+    std::size_t posted = ops.size() > 1 && ops.front().code == OpCode::read ? post_reads(ops) : 0;
     while (posted < ops.size() && queues_.has_op_room() && start(ops[posted])) ++posted;
     return posted;
   }
 
-  /// Lets the cache misses of a batch overlap, as a NIC's reads do. Out of line, GCC would drop
-  /// it as having no effect.
-  [[gnu::always_inline]] void prefetch_reads(std::span<const Op> ops) noexcept {
+  std::size_t post_reads(std::span<const Op> ops) noexcept {
     const Connection* connection = peers_.find(ops.front().peer);
-    if (connection == nullptr) return;
-    for (const Op& op : ops) {
-      if (op.code != OpCode::read || op.peer != ops.front().peer || op.local.length == 0) break;
-      const std::byte* remote = connection->admit(op, op.local.length);
-      if (remote == nullptr) break;
-      __builtin_prefetch(remote);
-      __builtin_prefetch(remote + std::min<std::size_t>(op.local.length - 1, kCacheLine));
-    }
+    if (connection == nullptr || connection->sending) return 0;
+    const std::size_t count = connection->read_memory(ops, queues_.room_for_finished_ops());
+    queues_.add_finished_ops(count);
+    return count;
   }
 
   [[gnu::noinline]] std::size_t poll_any(std::span<Completion> out) noexcept {
