@@ -47,8 +47,8 @@ One without a key is recorded, and cannot be asked for.
 
 ## Metrics
 
-Each is the median over the point's repetitions. An app point also has a `{app_columns.SERVED_BY}NAME`
-for each alternative that served some of its Gets: its share of them.
+Each is the median over the point's repetitions. An app point also has a
+`{app_columns.SERVED_BY}NAME` for each alternative that served some of its Gets: its share of them.
 
 {_columns(METRICS)}
 

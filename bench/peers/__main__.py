@@ -4,7 +4,19 @@ import argparse
 import sys
 
 from offpath.errors import OffpathError
-from peers import harness, instructions, kvs_gateway, kvs_gets, kvs_memory, kvs_plan, perftest, plans, sockets, testpmd, ucx
+from peers import (
+    harness,
+    instructions,
+    kvs_gateway,
+    kvs_gets,
+    kvs_memory,
+    kvs_plan,
+    perftest,
+    plans,
+    sockets,
+    testpmd,
+    ucx,
+)
 from peers.comparison import HEADER
 
 GROUPS = {

@@ -87,7 +87,10 @@ def test_a_user_without_sudo_is_given_the_command(system):
     done = system.run("test")
     assert (done.returncode, system.calls) == (1, [])
     assert "no sudo" in done.stderr
-    assert "apt-get install --no-install-recommends libgtest-dev libgmock-dev git redis-tools" in done.stderr
+    assert (
+        "apt-get install --no-install-recommends libgtest-dev libgmock-dev git redis-tools"
+        in done.stderr
+    )
 
 
 def test_list_names_each_package_once_and_changes_nothing(system):

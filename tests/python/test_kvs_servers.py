@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-from command import OFFPATH, ROOT
 
+from command import OFFPATH, ROOT
 from offpath_bench.agent import Agent
 from offpath_bench.apps.kvs.replies import PROGRAM
 from offpath_bench.testbed import Node
