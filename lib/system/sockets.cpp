@@ -1,5 +1,6 @@
 #include "system/sockets.h"
 
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -118,6 +119,15 @@ std::string source_address_for(const std::string& host) {
   getnameinfo(reinterpret_cast<const sockaddr*>(&name), sizeof name, source.data(), source.size(),
               nullptr, 0, NI_NUMERICHOST);
   return source.data();
+}
+
+bool is_loopback(const std::string& address) noexcept {
+  in_addr v4{};
+  in6_addr v6{};
+  if (inet_pton(AF_INET, address.c_str(), &v4) == 1) {
+    return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+  }
+  return inet_pton(AF_INET6, address.c_str(), &v6) == 1 && IN6_IS_ADDR_LOOPBACK(&v6);
 }
 
 bool wait_for(std::span<pollfd> sockets, Nanos deadline) {

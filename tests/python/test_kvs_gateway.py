@@ -118,3 +118,17 @@ def test_redis_benchmark(port):
     done = tool("redis-benchmark", port, *["-t", "ping,set,get", "-n", "1000", "-P", "8", "--csv"])
     tests = [row["test"] for row in csv.DictReader(done.stdout.splitlines())]
     assert (tests, done.stderr) == (["PING_INLINE", "PING_MBULK", "SET", "GET"], "")
+
+
+def test_a_gateway_outlives_its_host_and_finds_the_next():
+    with ExitStack() as stack:
+        first, host_port, _ = stack.enter_context(host())
+        gateway, port = stack.enter_context(gateway_to(host_port))
+        assert tool("redis-cli", port, "set", "key", "value").stdout == "OK\n"
+        first.kill()
+        first.wait()
+        assert "host is lost" in tool("redis-cli", port, "set", "key", "other").stdout
+        again = ("host", "--port", host_port, "--memory", "1MiB")
+        stack.enter_context(serving(*again, listeners=("host", "gateway")))
+        assert gateway.stdout.readline() == "gateway: connected again\n"
+        assert tool("redis-cli", port, "exists", "key").stdout == "0\n"

@@ -104,7 +104,15 @@ void StoreClient::watch() {
   std::array<bool, kMaxShards> awaits_soc{};
   for (Request& request : requests_) {
     if (request.stage < Stage::reading) continue;
-    if (++request.age * watch_interval_ > options_.timeout.count()) return lose_host();
+    // A write may wait for the leases on a lost SoC to end.
+    const Nanos grace = request.kind == Kind::get ? 0 : 2 * first_welcome_.lease_term;
+    if (++request.age * watch_interval_ - grace > options_.timeout.count()) {
+      // The host is blamed only if the SoC has been, and that has not helped.
+      if (!needs_soc(request.way) || std::exchange(request.has_blamed_soc, true))
+        return lose_host();
+      request.shard->soc.give_up();
+      request.age = 0;
+    }
     awaits_soc[shard_of(request.hash, shards_.size())] |= needs_soc(request.way);
   }
   for (std::size_t number = 0; number < shards_.size(); ++number) {

@@ -22,7 +22,7 @@ StoreClient::Request& StoreClient::begin(Kind kind, std::string_view key, std::u
   request.kind = kind;
   request.way = Alternative::host_send;
   request.is_too_long = key.size() > kMaxKeyBytes;
-  request.first_way_failed = false;
+  request.first_way_failed = request.has_blamed_soc = false;
   request.key_bytes = request.is_too_long ? 0 : key.size();
   copy_mostly_short(request.key_text.data(), bytes_of(key).data(), request.key_bytes);
   return request;
@@ -60,6 +60,7 @@ std::span<const Result> StoreClient::poll() {
   for (const std::uint32_t number : lent_) reader_.release(number);
   lent_.clear();
   results_.clear();
+  exchange_.release_arrivals();
   const bool uses_soc = chooser_.may_use_soc();
   if (is_connected_ && (uses_soc || ++polls_ % kPollsPerClockRead == 0)) {
     read_clocks();

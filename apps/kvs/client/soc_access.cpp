@@ -3,7 +3,6 @@
 namespace offpath::kvs {
 namespace {
 
-constexpr Nanos kLongestTerm = 60 * kSecond;
 constexpr std::chrono::seconds kJoinTimeout{5};
 
 }  // namespace
@@ -19,7 +18,10 @@ void SocAccess::tend(Nanos time) try {
 void SocAccess::watch(Nanos interval, bool is_awaited) {
   if (is_welcome_) send_sample();
   silent_for_ = peer_ && (is_awaited || !is_welcome_) ? silent_for_ + interval : 0;
-  if (silent_for_ <= term_ + interval) return;
+  if (silent_for_ > term_ + interval) give_up();
+}
+
+void SocAccess::give_up() {
   problem_ = "the SoC does not answer";
   drop();
 }

@@ -46,6 +46,7 @@ class SocAccess {
   void take_grant(Bytes body);
   /// Any but an answer to a Get.
   void take_message(const Arrival& message);
+  void give_up();
   void drop() noexcept;
 
  private:

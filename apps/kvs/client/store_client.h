@@ -60,6 +60,7 @@ class StoreClient final : public Client {
     Alternative way = Alternative::host_send;
     bool is_too_long = false;
     bool first_way_failed = false;
+    bool has_blamed_soc = false;
     std::uint8_t key_bytes = 0;
     std::array<std::byte, kMaxKeyBytes> key_text{};
 

@@ -19,7 +19,7 @@ constexpr std::size_t kMaxQuotedBytes = 128;
 
 struct Call {
   const Arguments& arguments;
-  Caller& caller;
+  Session& session;
   const GatewayState& gateway;
   ReplyWriter& reply;
 };
@@ -34,7 +34,7 @@ struct Command {
   std::size_t max_arguments;
   void (*run)(const Call&);
   std::string_view summary{};
-  Action action = Action::none;
+  KeyAction action = KeyAction::none;
   Also also = Also::never;
 
   [[nodiscard]] bool takes(const Arguments& arguments) const noexcept {
@@ -105,7 +105,7 @@ bool is_password(std::string_view given, std::string_view password) noexcept {
 bool log_in(const Call& call, std::string_view user, std::string_view given) {
   const std::string& password = call.gateway.options.password;
   if ((password.empty() || is_password(given, password)) && user == "default") {
-    call.caller.is_authenticated = true;
+    call.session.is_authenticated = true;
     return true;
   }
   call.reply.error("WRONGPASS invalid username-password pair or user is disabled.");
@@ -142,13 +142,13 @@ void greet(const Call& call) {
   reply.bulk("proto");
   reply.integer(static_cast<int>(reply.protocol));
   reply.bulk("id");
-  reply.integer(call.caller.id);
+  reply.integer(call.session.id);
   for (const auto* word : {"mode", "standalone", "role", "master", "modules"}) reply.bulk(word);
   reply.array(0);
 }
 
 void hello(const Call& call) {
-  const auto& [arguments, caller, gateway, reply] = call;
+  const auto& [arguments, session, gateway, reply] = call;
   const std::optional<std::int64_t> version =
       arguments.size() > 1 ? integer_in(arguments[1]) : static_cast<int>(reply.protocol);
   if (!version) return reply.error("ERR Protocol version is not an integer or out of range");
@@ -166,10 +166,10 @@ void hello(const Call& call) {
   }
   if (name_at != 0 && !check_name(call, arguments[name_at])) return;
   if (user_at != 0 && !log_in(call, arguments[user_at], arguments[user_at + 1])) return;
-  if (!caller.is_authenticated) {
+  if (!session.is_authenticated) {
     return reply.error("NOAUTH HELLO must be called after AUTH, or with AUTH <user> <pass>");
   }
-  if (name_at != 0) caller.name = arguments[name_at];
+  if (name_at != 0) session.name = arguments[name_at];
   reply.protocol = static_cast<Protocol>(*version);
   greet(call);
 }
@@ -179,7 +179,7 @@ void echo(const Call& call) { call.reply.bulk(call.arguments[1]); }
 void ping(const Call& call) { call.arguments.size() == 1 ? call.reply.status("PONG") : echo(call); }
 
 void quit(const Call& call) {
-  call.caller.is_leaving = true;
+  call.session.is_leaving = true;
   call.reply.ok();
 }
 
@@ -189,15 +189,15 @@ void select_database(const Call& call) {
   number == 0 ? call.reply.ok() : call.reply.error("ERR DB index is out of range");
 }
 
-void client_id(const Call& call) { call.reply.integer(call.caller.id); }
+void client_id(const Call& call) { call.reply.integer(call.session.id); }
 
 void client_getname(const Call& call) {
-  call.caller.name.empty() ? call.reply.null() : call.reply.bulk(call.caller.name);
+  call.session.name.empty() ? call.reply.null() : call.reply.bulk(call.session.name);
 }
 
 void client_setname(const Call& call) {
   if (!check_name(call, call.arguments[2])) return;
-  call.caller.name = call.arguments[2];
+  call.session.name = call.arguments[2];
   call.reply.ok();
 }
 
@@ -285,9 +285,9 @@ std::vector<const Command*> commands_named(const Arguments& arguments) {
 }
 
 void write_info(const Command& command, ReplyWriter& reply) {
-  const bool has_keys = command.action != Action::none;
-  const bool has_one_key = command.action == Action::get || command.action == Action::set;
-  const bool writes = command.action == Action::set || command.action == Action::del;
+  const bool has_keys = command.action != KeyAction::none;
+  const bool has_one_key = command.action == KeyAction::get || command.action == KeyAction::set;
+  const bool writes = command.action == KeyAction::set || command.action == KeyAction::del;
   const auto arity = static_cast<std::int64_t>(command.min_arguments);
   reply.array(10);
   reply.bulk(command.name);
@@ -318,7 +318,7 @@ void command_docs(const Call& call) {
     call.reply.bulk("summary");
     call.reply.bulk(command->summary);
     call.reply.bulk("group");
-    call.reply.bulk(command->action == Action::none ? "connection" : "string");
+    call.reply.bulk(command->action == KeyAction::none ? "connection" : "string");
   }
 }
 
@@ -333,85 +333,92 @@ void command(const Call& call) {
 
 /// If MULTI itself were refused, the commands pipelined behind it would run one by one.
 void multi(const Call& call) {
-  if (call.caller.is_in_transaction) return call.reply.error("ERR MULTI calls can not be nested");
-  call.caller.is_in_transaction = true;
+  if (call.session.is_in_transaction) return call.reply.error("ERR MULTI calls can not be nested");
+  call.session.is_in_transaction = true;
   call.reply.ok();
 }
 
 void exec(const Call& call) {
-  call.reply.error(std::exchange(call.caller.is_in_transaction, false)
+  call.reply.error(std::exchange(call.session.is_in_transaction, false)
                        ? "EXECABORT Transaction discarded because of previous errors."
                        : "ERR EXEC without MULTI");
 }
 
 void discard(const Call& call) {
-  if (std::exchange(call.caller.is_in_transaction, false)) return call.reply.ok();
+  if (std::exchange(call.session.is_in_transaction, false)) return call.reply.ok();
   call.reply.error("ERR DISCARD without MULTI");
 }
 
 bool has_set_options(const Command& command, const Arguments& arguments) noexcept {
-  return command.action == Action::set && arguments.size() > 3;
+  return command.action == KeyAction::set && arguments.size() > 3;
 }
 
 void report_lost_host(const Call& call) { call.reply.error(error_for(Outcome::unavailable)); }
 
 /// The commonest come first. A command with an action is `run` only if the host is lost.
 constexpr std::array kCommands{
-    Command{"get", 2, 2, report_lost_host, "Get a key's value", Action::get},
-    Command{"set", 3, kMaxArguments, report_lost_host, "Set a key; takes no options", Action::set},
-    Command{"mget", 2, kMaxArguments, report_lost_host, "Get values, not atomically", Action::mget},
-    Command{"del", 2, kMaxArguments, report_lost_host, "Delete keys, not atomically", Action::del},
-    Command{"exists", 2, kMaxArguments, report_lost_host, "Count keys that exist", Action::exists},
+    Command{"get", 2, 2, report_lost_host, "Get a key's value", KeyAction::get},
+    Command{"set", 3, kMaxArguments, report_lost_host, "Set a key; takes no options",
+            KeyAction::set},
+    Command{"mget", 2, kMaxArguments, report_lost_host, "Get values, not atomically",
+            KeyAction::mget},
+    Command{"del", 2, kMaxArguments, report_lost_host, "Delete keys, not atomically",
+            KeyAction::del},
+    Command{"exists", 2, kMaxArguments, report_lost_host, "Count keys that exist",
+            KeyAction::exists},
     Command{"ping", 1, 2, ping, "Test the connection"},
     Command{"echo", 2, 2, echo, "Return the argument"},
-    Command{"auth", 2, kShortList, auth, "Give the password", Action::none, Also::before_auth},
-    Command{"hello", 1, kShortList, hello, "Choose a protocol", Action::none, Also::before_auth},
-    Command{"quit", 1, kShortList, quit, "Close the connection", Action::none, Also::always},
+    Command{"auth", 2, kShortList, auth, "Give the password", KeyAction::none, Also::before_auth},
+    Command{"hello", 1, kShortList, hello, "Choose a protocol", KeyAction::none, Also::before_auth},
+    Command{"quit", 1, kShortList, quit, "Close the connection", KeyAction::none, Also::always},
     Command{"select", 2, 2, select_database, "Choose database 0, the only one"},
     Command{"client", 2, kShortList, client, "ID, GETNAME, SETNAME or SETINFO"},
     Command{"command", 1, kShortList, command, "COUNT, DOCS or INFO"},
     Command{"config", 2, kShortList, config, "GET settings"},
     Command{"info", 1, kShortList, info, "Describe the gateway"},
-    Command{"multi", 1, 1, multi, "Refuse commands until EXEC", Action::none, Also::in_transaction},
-    Command{"exec", 1, 1, exec, "End a MULTI, and fail", Action::none, Also::in_transaction},
-    Command{"discard", 1, 1, discard, "End a MULTI", Action::none, Also::in_transaction},
+    Command{"multi", 1, 1, multi, "Refuse commands until EXEC", KeyAction::none,
+            Also::in_transaction},
+    Command{"exec", 1, 1, exec, "End a MULTI, and fail", KeyAction::none, Also::in_transaction},
+    Command{"discard", 1, 1, discard, "End a MULTI", KeyAction::none, Also::in_transaction},
 };
 
 std::span<const Command> all_commands() noexcept { return kCommands; }
 
 enum class Refusal : std::uint8_t { none, unknown, arity, no_auth, transaction, set_options };
 
-Refusal refusal_of(const Command* command, const Arguments& arguments, const Caller& caller) {
+Refusal refusal_of(const Command* command, const Arguments& arguments, const Session& session) {
   if (command == nullptr) return Refusal::unknown;
   if (!command->takes(arguments)) return Refusal::arity;
   const auto lacks = [&](Also leave) {
     return command->also != leave && command->also != Also::always;
   };
-  if (!caller.is_authenticated && lacks(Also::before_auth)) return Refusal::no_auth;
-  if (caller.is_in_transaction && lacks(Also::in_transaction)) return Refusal::transaction;
+  if (!session.is_authenticated && lacks(Also::before_auth)) return Refusal::no_auth;
+  if (session.is_in_transaction && lacks(Also::in_transaction)) return Refusal::transaction;
   return has_set_options(*command, arguments) ? Refusal::set_options : Refusal::none;
 }
 
 }  // namespace
 
-Action action_for(const Arguments& arguments, const Caller& caller, const GatewayState& gateway) {
-  if (arguments.size() == 0 || !gateway.client.is_connected()) return Action::none;
+KeyAction action_for(const Arguments& arguments, const Session& session,
+                     const GatewayState& gateway) {
+  if (arguments.size() == 0 || !gateway.client.is_connected()) return KeyAction::none;
   const Command* command = find(kCommands, arguments[0]);
-  return refusal_of(command, arguments, caller) == Refusal::none ? command->action : Action::none;
+  return refusal_of(command, arguments, session) == Refusal::none ? command->action
+                                                                  : KeyAction::none;
 }
 
-void answer(const Arguments& arguments, Caller& caller, const GatewayState& gateway,
+void answer(const Arguments& arguments, Session& session, const GatewayState& gateway,
             ReplyWriter& reply) {
   if (arguments.size() == 0) return;
   // A web page can make a browser send HTTP here, with commands as its body.
   if (is_word(arguments[0], "post") || is_word(arguments[0], "host:")) {
-    caller.is_leaving = true;
+    session.is_leaving = true;
     return reply.output().pop(reply.output().size());
   }
   const Command* command = find(kCommands, arguments[0]);
-  switch (refusal_of(command, arguments, caller)) {
+  switch (refusal_of(command, arguments, session)) {
     case Refusal::none:
-      return command->run({arguments, caller, gateway, reply});
+      return command->run({arguments, session, gateway, reply});
     case Refusal::unknown:
       return reply.error(unknown_command(arguments));
     case Refusal::arity:

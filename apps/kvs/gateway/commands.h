@@ -8,7 +8,7 @@
 namespace offpath::kvs {
 
 /// What a command asks of the store.
-enum class Action : std::uint8_t { none, get, mget, exists, set, del };
+enum class KeyAction : std::uint8_t { none, get, mget, exists, set, del };
 
 /// What all connections share.
 struct GatewayState {
@@ -18,7 +18,7 @@ struct GatewayState {
 };
 
 /// What commands know and change of their connection.
-struct Caller {
+struct Session {
   std::uint64_t id = 0;
   std::string name{};
   bool is_authenticated = false;
@@ -29,10 +29,11 @@ struct Caller {
 };
 
 /// `none` unless the request is one for the store, well formed and allowed.
-Action action_for(const Arguments& arguments, const Caller& caller, const GatewayState& gateway);
+KeyAction action_for(const Arguments& arguments, const Session& session,
+                     const GatewayState& gateway);
 
 /// Carries out or refuses a request whose action is `none`.
-void answer(const Arguments& arguments, Caller& caller, const GatewayState& gateway,
+void answer(const Arguments& arguments, Session& session, const GatewayState& gateway,
             ReplyWriter& reply);
 
 /// The error for any outcome but `ok` and `not_found`.

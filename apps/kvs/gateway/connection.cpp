@@ -26,7 +26,7 @@ Connection::Connection(FileDescriptor socket, std::uint64_t id, std::uint64_t fi
                        const GatewayState& gateway)
     : gateway_(gateway),
       socket_(std::move(socket)),
-      caller_{.id = id, .is_authenticated = gateway.options.password.empty()},
+      session_{.id = id, .is_authenticated = gateway.options.password.empty()},
       first_tag_(first_tag) {}
 
 bool Connection::notice(std::uint32_t events) {
@@ -47,7 +47,7 @@ Connection::Need Connection::serve(bool may_start) {
   if (is_batch_over || reply_.output().size() >= kSendEarlyBytes) send();
   if (need_ == Need::reader && !is_output_full()) need_ = Need::turn;
   const bool is_done =
-      need_ == Need::input && (has_input_ended_ || caller_.is_leaving) && reply_.output().empty();
+      need_ == Need::input && (has_input_ended_ || session_.is_leaving) && reply_.output().empty();
   return is_done || is_broken_ ? Need::closing : need_;
 }
 
@@ -63,13 +63,13 @@ std::size_t Connection::memory_bytes() const noexcept {
 
 bool Connection::is_output_full() const noexcept {
   return reply_.output().size() >=
-         (caller_.is_authenticated ? kMaxOutputBytes : kMaxBytesBeforeAuth);
+         (session_.is_authenticated ? kMaxOutputBytes : kMaxBytesBeforeAuth);
 }
 
 bool Connection::accepts_input() const noexcept {
-  if (has_input_ended_ || caller_.is_leaving) return false;
+  if (has_input_ended_ || session_.is_leaving) return false;
   return need_ != Need::reader ||
-         input_.size() < (caller_.is_authenticated ? kMaxReadAheadBytes : kMaxBytesBeforeAuth);
+         input_.size() < (session_.is_authenticated ? kMaxReadAheadBytes : kMaxBytesBeforeAuth);
 }
 
 bool Connection::receive() {
@@ -101,10 +101,10 @@ Connection::Need Connection::run_commands(bool may_start) {
   const std::size_t bytes_at_first = input_.size();
   for (std::size_t i = 0;
        i < kCommandsPerTurn && bytes_at_first - input_.size() < kInputBytesPerTurn; ++i) {
-    if (caller_.is_leaving) return Need::input;
+    if (session_.is_leaving) return Need::input;
     if (is_output_full()) return Need::reader;
     if (parsed_ == Parsed::incomplete && !parse()) return Need::input;
-    const auto need = action_ == Action::none ? answer_here() : start_requests(may_start);
+    const auto need = action_ == KeyAction::none ? answer_here() : start_requests(may_start);
     if (need) return *need;
     parser_.pop(input_);
     parsed_ = Parsed::incomplete;
@@ -113,9 +113,9 @@ Connection::Need Connection::run_commands(bool may_start) {
 }
 
 bool Connection::parse() {
-  parsed_ = parser_.parse(input_, caller_.is_authenticated);
-  action_ = parsed_ == Parsed::request ? action_for(parser_.arguments(input_), caller_, gateway_)
-                                       : Action::none;
+  parsed_ = parser_.parse(input_, session_.is_authenticated);
+  action_ = parsed_ == Parsed::request ? action_for(parser_.arguments(input_), session_, gateway_)
+                                       : KeyAction::none;
   keys_started_ = 0;
   return parsed_ != Parsed::incomplete;
 }
@@ -123,20 +123,20 @@ bool Connection::parse() {
 std::optional<Connection::Need> Connection::answer_here() {
   if (!pipeline_.empty()) return Need::results;
   if (parsed_ == Parsed::request) {
-    answer(parser_.arguments(input_), caller_, gateway_, reply_);
+    answer(parser_.arguments(input_), session_, gateway_, reply_);
   } else if (parsed_ == Parsed::skipped) {
     reply_.error(text("ERR a request may have up to {} arguments and {} bytes", kMaxArguments,
                       kMaxRequestBytes));
   } else {
     reply_.error("ERR Protocol error: " + parser_.complaint());
-    caller_.is_leaving = true;
+    session_.is_leaving = true;
   }
   return std::nullopt;
 }
 
 std::optional<Connection::Need> Connection::start_requests(bool may_start) {
   const Arguments arguments = parser_.arguments(input_);
-  const std::uint32_t key_count = action_ == Action::set ? 1 : arguments.size() - 1;
+  const std::uint32_t key_count = action_ == KeyAction::set ? 1 : arguments.size() - 1;
   for (; keys_started_ < key_count; ++keys_started_, ++requests_started_) {
     const std::string_view key = arguments[1 + keys_started_];
     const std::uint32_t hash = std::hash<std::string_view>{}(key.substr(0, kMaxKeyBytes));
@@ -151,8 +151,8 @@ std::optional<Connection::Need> Connection::start_requests(bool may_start) {
 bool Connection::start(std::string_view key, const Arguments& arguments) {
   Client& client = gateway_.client;
   const std::uint64_t tag = first_tag_ + pipeline_.next_place();
-  if (action_ == Action::set) return client.start_put(key, arguments[2], tag);
-  return action_ == Action::del ? client.start_remove(key, tag) : client.start_get(key, tag);
+  if (action_ == KeyAction::set) return client.start_put(key, arguments[2], tag);
+  return action_ == KeyAction::del ? client.start_remove(key, tag) : client.start_get(key, tag);
 }
 
 }  // namespace offpath::kvs

@@ -68,7 +68,7 @@ class Connection {
 
   const GatewayState& gateway_;
   FileDescriptor socket_;
-  Caller caller_;
+  Session session_;
   ByteQueue input_;
   RequestParser parser_;
   Pipeline pipeline_;
@@ -77,7 +77,7 @@ class Connection {
   std::uint64_t requests_started_ = 0;
   /// Of the command at the front of the input.
   Parsed parsed_ = Parsed::incomplete;
-  Action action_ = Action::none;
+  KeyAction action_ = KeyAction::none;
   std::uint32_t keys_started_ = 0;
   Need need_ = Need::input;
   bool has_input_ended_ = false;

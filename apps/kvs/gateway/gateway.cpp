@@ -1,6 +1,5 @@
 #include "gateway/gateway.h"
 
-#include <arpa/inet.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
@@ -43,15 +42,6 @@ std::size_t connections_possible() noexcept {
   return files.rlim_cur - std::min(kSpareDescriptors, files.rlim_cur / 2);
 }
 
-bool is_loopback(const std::string& address) noexcept {
-  in_addr v4{};
-  in6_addr v6{};
-  if (inet_pton(AF_INET, address.c_str(), &v4) == 1) {
-    return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-  }
-  return inet_pton(AF_INET6, address.c_str(), &v6) == 1 && IN6_IS_ADDR_LOOPBACK(&v6);
-}
-
 FileDescriptor listener_for(const GatewayOptions& options) {
   require_range("the gateway's password length", options.password.size(), 0,
                 kLimitsBeforeAuth.bulk_bytes);
@@ -59,8 +49,7 @@ FileDescriptor listener_for(const GatewayOptions& options) {
   if (options.password.empty() && !is_loopback(options.address)) {
     fail(
         "the gateway needs a password to listen on \"{}\", which is not a numeric loopback "
-        "address. "
-        "Set OFFPATH_KVS_PASSWORD.",
+        "address. Set OFFPATH_KVS_PASSWORD.",
         options.address);
   }
   return listen_on(options.address, options.port);

@@ -7,8 +7,8 @@ namespace {
 
 constexpr std::size_t kExpectedBytesUnderWay = 2 * kMaxValueBytes;
 
-bool returns_values(Action action) noexcept {
-  return action == Action::get || action == Action::mget;
+bool returns_values(KeyAction action) noexcept {
+  return action == KeyAction::get || action == KeyAction::mget;
 }
 
 /// A key that is too long for the store is not in it.
@@ -60,10 +60,11 @@ void Pipeline::finish(std::size_t place, const Result& result, ReplyWriter& repl
 
 void Pipeline::write(const Request& request, Outcome outcome, std::string_view value,
                      ReplyWriter& reply) {
-  if (request.action == Action::set) {
+  if (request.action == KeyAction::set) {
     outcome == Outcome::ok ? reply.ok() : reply.error(error_for(outcome));
   } else if (returns_values(request.action)) {
-    if (request.action == Action::mget && request.key_number == 0) reply.array(request.key_count);
+    if (request.action == KeyAction::mget && request.key_number == 0)
+      reply.array(request.key_count);
     write_value(outcome, value, reply);
   } else {
     count(request, outcome, reply);

@@ -13,7 +13,7 @@ class Pipeline {
 
   /// A command's request for one of its keys.
   struct Request {
-    Action action = Action::none;
+    KeyAction action = KeyAction::none;
     std::uint32_t key_hash = 0;
     std::uint32_t key_number = 0;
     std::uint32_t key_count = 0;

@@ -18,7 +18,8 @@ bool is_request(const Arrival& arrival) noexcept {
 
 Geometry geometry_for(const HostOptions& options, std::uint64_t seed) {
   require_range("the number of threads", options.shards, 1, kMaxShards);
-  require_range("the lease in milliseconds", options.lease_term / kMillisecond, 1, 60'000);
+  require_range("the lease in milliseconds", options.lease_term / kMillisecond, 1,
+                kLongestTerm / kMillisecond);
   const std::size_t bytes = options.memory_bytes / options.shards;
   std::size_t keys = options.keys > 0 ? options.keys : options.memory_bytes / kDefaultBytesPerKey;
   require_range("the number of keys", keys, 0, std::size_t{UINT32_MAX} * options.shards);
@@ -44,6 +45,7 @@ HostShard::HostShard(const HostOptions& options, std::size_t shard, const Geomet
       keeper_(exchange_, table_, region_.bytes, options.dma, options.lease_term, wiring_),
       door_(exchange_, for_shard(options.listen, shard)),
       welcome_{geometry,
+               options.lease_term,
                0,
                static_cast<std::uint16_t>(shard),
                static_cast<std::uint16_t>(options.shards),

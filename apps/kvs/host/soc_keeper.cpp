@@ -5,12 +5,12 @@
 namespace offpath::kvs {
 namespace {
 
-constexpr Nanos kBeatsPerTerm = 4;
 /// In beats of silence: when leases are refused, and when the SoC is given up with writes waiting,
 /// or with none.
 constexpr unsigned kSuspectAfter = 2;
 constexpr unsigned kFenceWritesAfter = 4;
 constexpr unsigned kFenceAfter = 40;
+constexpr Nanos kLongestEnrolment = 10 * kSecond;
 constexpr std::size_t kImagesPerMessage = (kFrameBytes - sizeof(Header)) / sizeof(Bucket);
 /// A window of every client. The SoC counts a bucket's locks in 16 bits.
 constexpr std::size_t kMostWrites = kMaxClients * kMaxWindow;
@@ -46,11 +46,11 @@ void SocKeeper::write(const Arrival& request, std::uint64_t hash, Item item) {
     if (!staged) return reply(write.caller, write.ticket, Outcome::full);
     write.staged = *staged;
   }
-  if (is_enrolled()) {
+  if (follows_writes()) {
     write.lock = ++sent_;
     exchange_.send(soc_, {.kind = Kind::lock}, bytes_in(hash));
   }
-  if (state_ == State::absent || !wiring_.awaits_locks) return apply(write, item.key);
+  if (state_ <= State::enrolling || !wiring_.awaits_locks) return apply(write, item.key);
   writes_.push(write);
   if (write.staged.granules == 0) keys_.emplace_back(item.key);
 }
@@ -67,7 +67,7 @@ void SocKeeper::apply(const Write& write, std::string_view key) {
       is_put ? table_.publish(write.hash, write.staged) : table_.remove(write.hash, key);
   const Outcome otherwise = is_put ? Outcome::full : Outcome::not_found;
   reply(write.caller, write.ticket, change.count > 0 ? Outcome::ok : otherwise);
-  if (!is_enrolled()) return;
+  if (!follows_writes()) return;
   exchange_.send(soc_, {.kind = Kind::unlock, .ticket = change.first}, bytes_in(write.hash),
                  std::as_bytes(table_.buckets().subspan(change.first, change.count)));
 }
@@ -93,18 +93,19 @@ void SocKeeper::enrol(const Arrival& request) try {
   Bytes dma_offer = request.body;
   const std::optional<SocAddress> address = take<SocAddress>(dma_offer);
   if (!address || address->address.back() != 0) fail("the SoC's address is malformed");
-  if (state_ != State::absent) fail("another SoC is enrolled, or its leases have not ended");
+  if (state_ != State::absent) return exchange_.send(request.peer, {.kind = Kind::busy});
   Blob dma = dma_offer.empty() ? Blob() : connect_dma(dma_offer);
   const Enrolment enrolment{secret<std::uint64_t>() | 1U, dma.size()};
   if (!dma.empty()) dma.insert(dma.end(), dma_descriptor_.begin(), dma_descriptor_.end());
   exchange_.send(request.peer, {.kind = Kind::enrolled}, bytes_in(enrolment), dma);
   if (writes_.full()) writes_ = Fifo<Write>(kMostWrites);
-  state_ = State::copying;
+  state_ = State::enrolling;
   soc_ = request.peer;
   address_ = *address;
   session_ = enrolment.session;
   images_sent_ = sent_ = acked_ = 0;
   heartbeat_.hear();
+  ping();
 } catch (const Error& error) {
   exchange_.refuse(request, error.what());
 }
@@ -127,6 +128,7 @@ void SocKeeper::take_ack(const Arrival& ack) {
   }
   acked_ = count;
   heartbeat_.hear();
+  if (state_ == State::enrolling) state_ = State::copying;
   while (!writes_.empty() && has_reached(acked_, writes_.front().lock)) apply_oldest();
   if (state_ == State::confirming && has_reached(acked_, confirmation_)) {
     state_ = State::serving;
@@ -138,12 +140,16 @@ void SocKeeper::take_end(PeerId peer) noexcept {
   if (is_enrolled() && peer == soc_) state_ = State::fenced;
 }
 
+unsigned SocKeeper::patience() const noexcept {
+  if (state_ == State::enrolling) return kLongestEnrolment * kBeatsPerTerm / term_ + kBeatsPerTerm;
+  return writes_.empty() ? kFenceAfter : kFenceWritesAfter;
+}
+
 void SocKeeper::tend(Nanos time) {
   if (state_ == State::absent) return;
   if (state_ == State::copying) send_images();
   if (is_enrolled() && heartbeat_.beats(time)) {
-    const unsigned patience = writes_.empty() ? kFenceAfter : kFenceWritesAfter;
-    heartbeat_.silent_beats() > patience ? fence() : ping();
+    heartbeat_.silent_beats() > patience() ? fence() : ping();
   }
   if (state_ == State::fenced && (leases_.have_all_ended(time) || !wiring_.waits_out_leases)) {
     while (!writes_.empty()) apply_oldest();

@@ -30,7 +30,7 @@ class SocKeeper {
   void tend(Nanos time);
 
  private:
-  enum class State : std::uint8_t { absent, copying, confirming, serving, fenced };
+  enum class State : std::uint8_t { absent, enrolling, copying, confirming, serving, fenced };
 
   struct Write {
     Caller caller;
@@ -45,6 +45,11 @@ class SocKeeper {
   [[nodiscard]] bool is_enrolled() const noexcept {
     return state_ != State::absent && state_ != State::fenced;
   }
+  /// An enrolling SoC is setting up its DMA, and has no copy yet.
+  [[nodiscard]] bool follows_writes() const noexcept {
+    return is_enrolled() && state_ != State::enrolling;
+  }
+  [[nodiscard]] unsigned patience() const noexcept;
   void reply(Caller caller, std::uint32_t ticket, Outcome outcome);
   void apply(const Write& write, std::string_view key);
   void apply_oldest();

@@ -1,5 +1,7 @@
 #include "program/servers.h"
 
+#include <unistd.h>
+
 #include "system/threads.h"
 
 namespace offpath::kvs {
@@ -40,7 +42,7 @@ class Enrolled {
       }
       if (!was_busy && shard.is_reading_by_dma()) {
         if (!pace_.spin) sched_yield();
-      } else if (idler.after_step(was_busy)) {
+      } else if (idler.after_step(shard.exchange(), was_busy)) {
         Idler::nap();
       }
     }
@@ -69,14 +71,14 @@ class Enrolled {
 
 }  // namespace
 
-bool Idler::after_step(bool was_busy) noexcept {
+bool Idler::after_step(const Exchange& exchange, bool was_busy) noexcept {
   if (was_busy) {
     waiter_.busy();
     return is_drowsy_ = false;
   }
-  if (!is_drowsy_) is_drowsy_ = waiter_.idle() > kLinger && exchange_.clock().model() == nullptr;
+  if (!is_drowsy_) is_drowsy_ = waiter_.idle() > kLinger && exchange.clock().model() == nullptr;
   // Reads that this end must serve go by unseen.
-  if (exchange_.endpoint().capabilities().target_must_poll && exchange_.connections() > 0) {
+  if (exchange.endpoint().capabilities().target_must_poll && exchange.connections() > 0) {
     is_drowsy_ = false;
   }
   return is_drowsy_;
@@ -87,6 +89,11 @@ void Idler::nap() { std::this_thread::sleep_for(kNap); }
 HostServer::HostServer(const HostOptions& options, Pace pace, const Records& records)
     : pace_(std::move(pace)) {
   const Geometry geometry = geometry_for(options, secret<std::uint64_t>());
+  const std::size_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (options.memory_bytes > installed) {
+    fail("cannot allocate {}: this machine has {}", size_text(options.memory_bytes),
+         size_text(installed));
+  }
   // On its own core, a shard gets memory that is near that core.
   shards_ = collect(launch(options.shards, pace_.cpus, [&](std::size_t number) {
     auto shard = std::make_unique<HostShard>(options, number, geometry);
@@ -111,7 +118,7 @@ void HostServer::start(std::size_t first) {
       pin_thread(pace_, number);
       HostShard& shard = *shards_[number];
       for (Idler idler(shard.exchange(), pace_.spin); !stop.stop_requested();) {
-        if (idler.after_step(shard.step())) Idler::nap();
+        if (idler.after_step(shard.exchange(), shard.step())) Idler::nap();
       }
     });
   }
@@ -119,12 +126,16 @@ void HostServer::start(std::size_t first) {
 
 void run_soc(const SocOptions& options, const Pace& pace, const SocNews& news,
              const std::stop_token& stop) {
+  std::atomic<bool> has_served = false;
+  const auto serving = [&](const std::string& device) {
+    has_served = true;
+    news.serving(device);
+  };
   while (!stop.stop_requested()) {
     try {
-      Enrolled(options, pace, news, stop).run();
-    } catch (const Misfit&) {
-      throw;
+      Enrolled(options, pace, {serving, news.problem}, stop).run();
     } catch (const Error& error) {
+      if (!has_served && dynamic_cast<const Misfit*>(&error) != nullptr) throw;
       news.problem(error.what());
       std::this_thread::sleep_for(kEnrolAgainAfter);
     }

@@ -21,15 +21,13 @@ struct Pace {
 /// naps, so that an idle server costs little and its next request waits for one nap at most.
 class Idler {
  public:
-  Idler(const Exchange& exchange, bool spin) noexcept
-      : exchange_(exchange), waiter_(spin, exchange.clock()) {}
+  Idler(const Exchange& exchange, bool spin) noexcept : waiter_(spin, exchange.clock()) {}
 
   /// Says whether to nap.
-  bool after_step(bool was_busy) noexcept;
+  bool after_step(const Exchange& exchange, bool was_busy) noexcept;
   static void nap();
 
  private:
-  const Exchange& exchange_;
   Waiter waiter_;
   bool is_drowsy_ = false;
 };
@@ -58,7 +56,7 @@ struct SocNews {
 };
 
 /// Enrols with the host, again whenever that ends, until it is stopped. Throws `Error` if the
-/// options are at fault.
+/// options are at fault, which they cannot be once it has served.
 void run_soc(const SocOptions& options, const Pace& pace, const SocNews& news,
              const std::stop_token& stop);
 

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "program/lasting_client.h"
 #include "system/threads.h"
 
 namespace offpath::kvs {
@@ -17,20 +18,18 @@ void announce(const char* who, const std::string& address, std::uint16_t port) {
 template <class Beside>
 [[noreturn]] void serve_gateway(const GatewaySetUp& set_up, const Pace& pace,
                                 const Exchange* served, Beside beside) {
-  StoreClient client(set_up.client);
-  while (!client.advance_connecting()) {
+  auto first = std::make_unique<StoreClient>(set_up.client);
+  while (!first->advance_connecting()) {
     if (!beside()) Idler::nap();
   }
+  Idler idler(served != nullptr ? *served : first->exchange(), pace.spin);
+  LastingClient client(set_up.client, std::move(first));
   Gateway gateway(client, set_up.gateway);
   announce("gateway", set_up.gateway.address, gateway.port());
-  Idler idler(served != nullptr ? *served : client.exchange(), pace.spin);
-  for (bool naps = false; client.is_connected();) {
+  for (bool naps = false;;) {
     const bool was_busy = gateway.step(naps ? kGatewayNap : 0);
-    naps = idler.after_step(beside() || was_busy);
+    naps = idler.after_step(served != nullptr ? *served : client.exchange(), beside() || was_busy);
   }
-  // Its connections are told, as far as they were waiting.
-  gateway.step(0);
-  fail("{}", describe(Outcome::unavailable));
 }
 
 }  // namespace

@@ -19,7 +19,8 @@ std::size_t place_among_proxies(Alternative alternative) noexcept {
 
 GetService::GetService(Exchange& exchange, const IndexCopy& index, HotCache& cache,
                        const Wiring& wiring)
-    : exchange_(exchange),
+    : checks_fills_(wiring.checks_fills),
+      exchange_(exchange),
       index_(index),
       cache_(cache),
       reader_(exchange, kMostFetches, wiring),
@@ -111,7 +112,7 @@ void GetService::finish(std::uint32_t number, Found found) {
   const Fetch& fetch = fetches_[number];
   if (!fetch.caller) {
     std::erase(filling_, fetch.hash);
-    if (found == Found::yes && reader_.is_current(number)) {
+    if (found == Found::yes && (reader_.is_current(number) || !checks_fills_)) {
       cache_.offer(fetch.hash, reader_.item(number));
     }
   } else if (exchange_.is_open(*fetch.caller)) {

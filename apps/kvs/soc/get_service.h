@@ -39,6 +39,7 @@ class GetService {
              std::string_view key);
   void finish(std::uint32_t number, Found found);
 
+  bool checks_fills_;
   Exchange& exchange_;
   const IndexCopy& index_;
   HotCache& cache_;

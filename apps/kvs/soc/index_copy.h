@@ -1,8 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <vector>
 
+#include "system/device_fence.h"
 #include "wire/messages.h"
 
 namespace offpath::kvs {
@@ -53,7 +53,7 @@ class IndexCopy {
   void write(std::size_t at, Bucket bucket) noexcept {
     bucket.locked = locks_[at] > 0 ? 1 : 0;
     bucket.seal(geometry_.seed);
-    std::atomic_thread_fence(std::memory_order_release);
+    release_to_devices();
     buckets_[at] = bucket;
   }
 

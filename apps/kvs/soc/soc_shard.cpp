@@ -7,6 +7,8 @@ namespace {
 
 /// A host pings four times in a lease, which is a minute at most.
 constexpr unsigned kMostSilentSeconds = 20;
+/// A beat apart. A host gives up a SoC that hangs sooner than this.
+constexpr unsigned kMostEnrolments = 64;
 constexpr std::size_t kDefaultItemBytes = 112;
 
 /// Where clients are to call.
@@ -27,6 +29,10 @@ SocShard::SocShard(const SocOptions& options, std::uint16_t host_port, Wiring wi
       exchange_(options.link, kServerPeers, kServerReceives, wiring_) {
   if (!exchange_.can_read()) {
     fail("the SoC reads the host's memory, which {} cannot. Use rdma.", options.link.transport);
+  }
+  if (is_loopback(options.listen.address) && !is_loopback(options.host.address)) {
+    fail("clients of {} could not call a SoC that listens on {}. Give it --listen.",
+         options.host.address, options.listen.address);
   }
   if (options.dma) {
     dma_.emplace(*options.dma, 1, 0, wiring_);
@@ -62,11 +68,17 @@ bool SocShard::step() {
   exchange_.flush();
   bool busy = dma_ && poll_dma();
   const Nanos time = wiring_.clock();
-  if (silence_.beats(time) && silence_.silent_beats() > kMostSilentSeconds) {
-    fail("the host has been silent for {} s", kMostSilentSeconds);
-  }
+  if (silence_.beats(time)) watch_host();
+  if (enrol_at_ && time >= *enrol_at_) enrol();
   if (session_ != 0) busy |= door_->tend(time);
   return busy || exchange_.was_busy();
+}
+
+void SocShard::watch_host() {
+  if (silence_.silent_beats() > kMostSilentSeconds) {
+    fail("the host has been silent for {} s", kMostSilentSeconds);
+  }
+  if (silence_.silent_beats() > 1) exchange_.probe(*host_peer_);
 }
 
 bool SocShard::poll_dma() {
@@ -93,6 +105,10 @@ void SocShard::take_from_host(const Arrival& message) {
   if (kind == Kind::probe) return;
   if (kind == Kind::welcome && !host_) return build(message.body);
   if (kind == Kind::enrolled && host_ && session_ == 0) return take_enrolment(message.body);
+  if (kind == Kind::busy && host_ && session_ == 0) {
+    enrol_at_ = wiring_.clock() + host_->lease_term / kBeatsPerTerm;
+    return;
+  }
   if (session_ == 0 || !follow_write(message)) fail("the host sent a malformed message");
 }
 
@@ -145,11 +161,17 @@ void SocShard::build(Bytes welcome) {
   const Source source =
       import_source(exchange_, *host_peer_, welcome, host.geometry.bytes(), gets_->buffers().key);
   gets_->reach_host(view_of(host.geometry, source), false);
-  const Handshake offer = dma_ ? dma_->endpoint().offer() : Handshake();
-  dma_peer_ = offer.peer;
-  exchange_.send(*host_peer_, {.kind = Kind::enrol}, bytes_in(address_of(options_, door_->port())),
-                 offer.blob);
+  if (dma_) dma_offer_ = dma_->endpoint().offer();
   host_ = host;
+  enrol();
+}
+
+/// It asks again while the host is busy: starting afresh would end the other shards too.
+void SocShard::enrol() {
+  if (++enrolments_ > kMostEnrolments) fail("another SoC is enrolled");
+  enrol_at_.reset();
+  exchange_.send(*host_peer_, {.kind = Kind::enrol}, bytes_in(address_of(options_, door_->port())),
+                 dma_offer_.blob);
 }
 
 void SocShard::take_enrolment(Bytes body) {
@@ -159,11 +181,12 @@ void SocShard::take_enrolment(Bytes body) {
   }
   session_ = enrolment->session;
   if (!dma_) return;
-  dma_->endpoint().complete(dma_peer_, body.first(enrolment->dma_answer_bytes));
-  dma_->open(dma_peer_);
+  dma_->endpoint().complete(dma_offer_.peer, body.first(enrolment->dma_answer_bytes));
+  dma_->open(dma_offer_.peer);
   const Region buffers = dma_->endpoint().register_region(gets_->buffers().bytes, {});
-  const Source source = import_source(*dma_, dma_peer_, body.subspan(enrolment->dma_answer_bytes),
-                                      host_->geometry.bytes(), buffers.key);
+  const Source source =
+      import_source(*dma_, dma_offer_.peer, body.subspan(enrolment->dma_answer_bytes),
+                    host_->geometry.bytes(), buffers.key);
   gets_->reach_host(view_of(host_->geometry, source), true);
 }
 

@@ -48,6 +48,8 @@ class SocShard {
   void take_from_host(const Arrival& message);
   void take_from_client(const Arrival& message);
   void build(Bytes welcome);
+  void enrol();
+  void watch_host();
   void take_enrolment(Bytes body);
   bool follow_write(const Arrival& message);
   bool poll_dma();
@@ -58,7 +60,9 @@ class SocShard {
   std::optional<Exchange> dma_;
   std::optional<Greeting> greeting_;
   std::optional<PeerId> host_peer_;
-  PeerId dma_peer_ = 0;
+  Handshake dma_offer_;
+  std::optional<Nanos> enrol_at_;
+  unsigned enrolments_ = 0;
   Heartbeat silence_{kSecond};
 
   std::optional<HostWelcome> host_;

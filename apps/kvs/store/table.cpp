@@ -1,8 +1,9 @@
 #include "store/table.h"
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
+
+#include "system/device_fence.h"
 
 namespace offpath::kvs {
 
@@ -90,7 +91,7 @@ Table::Place Table::vacancy_for(std::uint64_t hash) const noexcept {
 
 Table::Change Table::rewrite(Bucket& from, int overflow, Place place, Slot slot) noexcept {
   // An item is whole before a bucket leads to it, and is recycled only after none does.
-  std::atomic_thread_fence(std::memory_order_release);
+  release_to_devices();
   const Slot old = std::exchange(*place.slot, slot);
   const std::span changed(&from, place.bucket + 1);
   for (Bucket& bucket : changed) {
@@ -98,7 +99,7 @@ Table::Change Table::rewrite(Bucket& from, int overflow, Place place, Slot slot)
     bucket.version = ++version_;
     bucket.seal(geometry_.seed);
   }
-  std::atomic_thread_fence(std::memory_order_release);
+  release_to_devices();
   if (old.granules != 0) heap_.free(old.first, old.granules);
   return {static_cast<std::uint32_t>(&from - buckets_.data()),
           static_cast<std::uint32_t>(changed.size())};

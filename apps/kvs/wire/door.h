@@ -11,7 +11,7 @@ namespace offpath::kvs {
 inline constexpr std::size_t kServerPeers = kMaxClients + 6;
 inline constexpr std::size_t kServerReceives = 512;
 
-/// Lets clients in to a server's exchange, and finds those that have died when places run short.
+/// Lets clients in to a server's exchange, and finds those that have gone.
 class Door {
  public:
   /// Listens. Throws `Error`.
@@ -35,10 +35,9 @@ class Door {
 
  private:
   void probe() {
-    if (exchange_.connections() <= kServerPeers / 2) return;
-    for (std::size_t peer = 0; peer < kServerPeers; ++peer) {
-      if (exchange_.has_sent_all(peer)) exchange_.send(peer, {.kind = Kind::probe});
-    }
+    // A client that does not poll cannot answer a datagram, and would lose its place.
+    if (!exchange_.can_read() && exchange_.connections() <= kServerPeers / 2) return;
+    for (std::size_t peer = 0; peer < kServerPeers; ++peer) exchange_.probe(peer);
   }
 
   Exchange& exchange_;

@@ -14,7 +14,9 @@ constexpr std::size_t kDatagramBytes = 1024;
 }  // namespace
 
 Exchange::Exchange(const Link& link, std::size_t peers, std::size_t receives, const Wiring& wiring)
-    : peers_(peers), completions_(kCompletionsPerPoll) {
+    : peers_(peers),
+      completions_(kCompletionsPerPoll),
+      probes_by_writing_(link.transport == "rdma") {
   arrivals_.reserve(kCompletionsPerPoll);
   unflushed_.reserve(peers);
   EndpointOptions options = link.endpoint;
@@ -62,6 +64,12 @@ void Exchange::open(PeerId peer) try {
   throw;
 }
 
+void Exchange::probe(PeerId peer) {
+  if (!is_open(peer) || !has_sent_all(peer)) return;
+  if (probes_by_writing_) return outbox_to_fill(peer)->add_empty_write();
+  if (!can_read()) send(peer, {.kind = Kind::probe});
+}
+
 void Exchange::flush() {
   std::erase_if(unflushed_, [this](PeerId id) {
     Peer& peer = peers_[id];
@@ -71,11 +79,15 @@ void Exchange::flush() {
   });
 }
 
-std::span<const Arrival> Exchange::poll() {
+void Exchange::release_arrivals() {
   if (!used_receives_.empty()) endpoint_->post_receives(used_receives_);
   used_receives_.clear();
   assembled_.clear();
   arrivals_.clear();
+}
+
+std::span<const Arrival> Exchange::poll() {
+  release_arrivals();
   const std::size_t count = endpoint_->poll(completions_);
   was_busy_ = count > 0;
   for (const Completion& each : std::span(completions_).first(count)) {

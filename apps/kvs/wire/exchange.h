@@ -85,9 +85,15 @@ class Exchange {
     return !is_open(peer) || peers_[peer].outbox->has_sent_all();
   }
 
+  /// Brings the `end` of a connection whose peer has gone, where only traffic would show that. On
+  /// `rdma` it takes none of the peer's receives, so a peer that does not poll is not disturbed.
+  void probe(PeerId peer);
+
   void flush();
   /// Valid until the next call, bodies too.
   std::span<const Arrival> poll();
+  /// Ends their validity early, so that their buffers can take the answers to the next `flush`.
+  void release_arrivals();
   /// Whether the last `poll` found anything, even if only that a send had left.
   [[nodiscard]] bool was_busy() const noexcept { return was_busy_; }
 
@@ -127,6 +133,7 @@ class Exchange {
   std::vector<Completion> completions_;
   std::vector<Arrival> arrivals_;
   std::size_t connections_ = 0;
+  bool probes_by_writing_;
   bool was_busy_ = false;
 };
 

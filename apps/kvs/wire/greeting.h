@@ -39,7 +39,8 @@ inline Source import_source(Exchange& exchange, PeerId peer, Bytes descriptor, s
 inline HostWelcome take_host_welcome(Bytes& body) {
   const std::optional<HostWelcome> welcome = take<HostWelcome>(body);
   if (!welcome || !welcome->geometry.is_possible() || welcome->shard >= welcome->shards ||
-      welcome->shards > kMaxShards) {
+      welcome->shards > kMaxShards || welcome->lease_term <= 0 ||
+      welcome->lease_term > kLongestTerm) {
     fail("the server is not the host of a store");
   }
   return *welcome;

@@ -5,6 +5,7 @@
 
 #include "store/alternatives.h"
 #include "store/layout.h"
+#include "system/clock.h"
 
 namespace offpath::kvs {
 
@@ -13,13 +14,15 @@ inline constexpr std::uint32_t kWireVersion = 1;
 inline constexpr std::size_t kMaxShards = 32;
 /// Of a shard.
 inline constexpr std::size_t kMaxClients = 250;
+inline constexpr Nanos kLongestTerm = 60 * kSecond;
+inline constexpr Nanos kBeatsPerTerm = 4;
 
 using Bytes = std::span<const std::byte>;
 
 enum class Kind : std::uint8_t {
   /// To a message that is malformed or out of place. The body says why.
   refusal,
-  /// Needs no answer. A send is how a reliable connection learns that its peer is gone.
+  /// Needs no answer. See `Exchange::probe`.
   probe,
 
   /// Opens every connection, with `kWireVersion` as its ticket. Answered by a `HostWelcome` or a
@@ -45,7 +48,7 @@ enum class Kind : std::uint8_t {
   cached,
 
   /// From the SoC: its `SocAddress`, and an offer if it has DMA. The answer is an `Enrolment`, the
-  /// answer to that offer, and the descriptor of the region for DMA.
+  /// answer to that offer, and the descriptor of the region for DMA; or `busy`.
   enrol,
   enrolled,
   /// To the SoC: buckets, from the one that the ticket names.
@@ -75,13 +78,15 @@ inline constexpr std::size_t kTouchesPerMessage = 32;
 
 struct HostWelcome {
   Geometry geometry;
+  /// In nanoseconds.
+  std::int64_t lease_term;
   /// 0 if it is empty.
   std::uint32_t mean_item_bytes;
   std::uint16_t shard;
   std::uint16_t shards;
   std::array<std::uint16_t, kMaxShards> ports;
 };
-static_assert(sizeof(HostWelcome) == 96);
+static_assert(sizeof(HostWelcome) == 104);
 
 /// The SoC's region is a copy of the host's index, then a table of its own: the cache.
 struct SocWelcome {

@@ -19,7 +19,8 @@ inline constexpr std::uint32_t kMoreFrames = 1;
 /// turn; if there is no room there, or it needs several frames, it waits in a backlog.
 class Outbox {
  public:
-  static constexpr std::size_t kStagingBytes = 64U << 10U;
+  /// `Memory` would spend a huge page on 64 KiB.
+  static constexpr std::size_t kStagingBytes = 60U << 10U;
   /// Marks the tags of sends.
   static constexpr std::uint64_t kSendTag = std::uint64_t{1} << 63U;
 
@@ -44,6 +45,13 @@ class Outbox {
     op.lazy = true;
     op.peer = peer_;
     return op;
+  }
+
+  /// Verbs check no address or key for it.
+  void add_empty_write() {
+    Op& op = add_op();
+    op.code = OpCode::write;
+    op.tag = kSendTag + staged_;
   }
 
   /// Posts what it can, and says whether that was all.

@@ -16,6 +16,7 @@ struct Wiring {
   /// Each can be switched off, to show that the tests fail without it.
   bool checks_checksums = true;
   bool checks_versions = true;
+  bool checks_fills = true;
   bool checks_leases = true;
   bool waits_out_leases = true;
   bool awaits_locks = true;

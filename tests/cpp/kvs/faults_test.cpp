@@ -71,8 +71,11 @@ TEST_F(KvsFaultsOnDoubles, LeaveVerbsAndDocaLinearizable) {
 }
 
 TEST_F(KvsFaultsOnDoubles, LeaveDatagramsWholeAndLinearizable) {
-  Simulation store(
-      {.transport = "rdma-ud:roce", .has_soc = false, .is_impaired = true, .loss = 0.1});
+  Simulation store({.transport = "rdma-ud:roce",
+                    .has_soc = false,
+                    .is_impaired = true,
+                    .loss = 0.1,
+                    .timeout = 100 * kSecond});
   StoreClient& client = store.add_client(Alternative::host_read);
   std::string value;
   while (value.size() < 30'000) value += std::to_string(value.size());
@@ -85,29 +88,63 @@ TEST_F(KvsFaultsOnDoubles, LeaveDatagramsWholeAndLinearizable) {
   EXPECT_GT(store.take_served()[Alternative::host_send], 200);
 }
 
-bool is_violated(bool Wiring::*safeguard, Alternative alternative, std::optional<Soc> fault) {
-  for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+TEST_F(KvsFaultsOnDoubles, FreeThePlacesOfClientsThatHaveGoneAndLeaveIdleOnesAlone) {
+  Simulation store({.transport = "rdma:roce", .has_soc = false});
+  Exchange& idle = store.add_stranger(false);
+  store.add_stranger(false);
+  store.kill_stranger();
+  store.run_for(kTerm);
+  ASSERT_EQ(store.host_connections(), 2);
+  for (int second = 0; second < 5; ++second) {
+    Simulation::skip(kSecond);
+    store.run_for(kTerm);
+  }
+  store.run_until([&] { return store.host_connections() == 1; });
+  EXPECT_TRUE(idle.poll().empty());
+}
+
+TEST(KvsSocThatHangs, IsNotHeldAgainstTheHostByAnImpatientClient) {
+  Simulation store({.timeout = kTerm / 4});
+  StoreClient& reader = store.add_client(Alternative::soc_proxy);
+  StoreClient& writer = store.add_client(Alternative::host_send);
+  store.put(writer, "key", "old");
+  store.set_soc(Soc::stopped);
+  EXPECT_EQ(store.get(reader, "key").value, "old");
+  EXPECT_EQ(store.put(writer, "key", "new"), Outcome::ok);
+}
+
+/// The first seed that shows a violation, or 0.
+std::uint64_t violating_seed(const Wiring& safeguards, Alternative alternative,
+                             std::optional<Soc> fault, std::uint64_t first, std::uint64_t last) {
+  for (std::uint64_t seed = first; seed <= last; ++seed) {
     // Over verbs, the host learns of a severed connection at once.
-    Setting setting{.seed = seed, .transport = "rdma:roce", .is_impaired = true};
-    setting.safeguards.*safeguard = false;
-    Simulation store(setting);
+    Simulation store(
+        {.seed = seed, .transport = "rdma:roce", .is_impaired = true, .safeguards = safeguards});
     for (int i = 0; i < 3; ++i) store.add_client(alternative);
     store.start_traffic(3);
     store.run_for(kTerm);
     if (fault) store.set_soc(*fault);
     store.run_for(4 * kTerm);
-    if (find_violation(store.end_traffic())) return true;
+    if (find_violation(store.end_traffic())) return seed;
   }
-  return false;
+  return 0;
+}
+
+bool is_needed(bool Wiring::*safeguard, Alternative alternative, std::optional<Soc> fault) {
+  Wiring lacking;
+  lacking.*safeguard = false;
+  const std::uint64_t seed = violating_seed(lacking, alternative, fault, 1, 30);
+  return seed != 0 && violating_seed({}, alternative, fault, seed, seed) == 0;
 }
 
 TEST(KvsSafeguards, AreEachNeeded) {
   using enum Alternative;
-  EXPECT_TRUE(is_violated(&Wiring::checks_checksums, host_read, {}));
-  EXPECT_TRUE(is_violated(&Wiring::checks_versions, host_read, {}));
-  EXPECT_TRUE(is_violated(&Wiring::awaits_locks, soc_cache_read, Soc::stopped));
-  EXPECT_TRUE(is_violated(&Wiring::checks_leases, soc_cache_read, Soc::stopped));
-  EXPECT_TRUE(is_violated(&Wiring::waits_out_leases, soc_cache_read, Soc::severed));
+  EXPECT_TRUE(is_needed(&Wiring::checks_checksums, host_read, {}));
+  EXPECT_TRUE(is_needed(&Wiring::checks_versions, host_read, {}));
+  EXPECT_TRUE(is_needed(&Wiring::checks_fills, soc_cache_send, {}));
+  EXPECT_TRUE(is_needed(&Wiring::awaits_locks, soc_cache_read, Soc::stopped));
+  EXPECT_TRUE(is_needed(&Wiring::checks_leases, soc_cache_read, Soc::stopped));
+  EXPECT_TRUE(is_needed(&Wiring::waits_out_leases, soc_cache_read, Soc::severed));
 }
 
 /// The Get sets out under a lease, and reads the frozen SoC's cache after that has ended.

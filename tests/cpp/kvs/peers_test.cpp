@@ -108,9 +108,33 @@ TEST(KvsStrangers, ThatEnrolAndFallSilentDelayWritesOnlyForALease) {
   StoreClient& client = store.add_client(Alternative::host_send);
   stranger.send(0, {.kind = Kind::enrol}, bytes_in(SocAddress{}));
   ASSERT_TRUE(await_kind(store, stranger, Kind::enrolled));
-  const Nanos start = Simulation::time();
-  EXPECT_EQ(store.put(client, "key", "value"), Outcome::ok);
-  EXPECT_LT(Simulation::time() - start, 2 * kTerm);
+  const auto time_to_put = [&] {
+    const Nanos start = Simulation::time();
+    EXPECT_EQ(store.put(client, "key", "value"), Outcome::ok);
+    return Simulation::time() - start;
+  };
+  // A SoC may take long to set up its DMA, and has no copy meanwhile.
+  store.run_for(15 * kTerm);
+  EXPECT_LT(time_to_put(), kTerm / 4);
+  stranger.send(0, {.kind = Kind::ack, .ticket = 1});
+  ASSERT_TRUE(await_kind(store, stranger, Kind::images));
+  EXPECT_THAT(time_to_put(), testing::AllOf(testing::Gt(kTerm / 2), testing::Lt(2 * kTerm)));
+}
+
+TEST(KvsStrangers, ThatEnrolWithGarbageForDmaOrSendHalfAHeaderAreRefused) {
+  Simulation store({.has_soc = false});
+  Exchange& stranger = store.add_stranger(false);
+  SeededRandom random(1);
+  for (std::size_t length = 1; length < 100; ++length) {
+    Blob offer(length);
+    for (std::byte& each : offer) each = static_cast<std::byte>(random.next());
+    stranger.send(0, {.kind = Kind::enrol}, bytes_in(SocAddress{}), offer);
+    ASSERT_TRUE(await_kind(store, stranger, Kind::refusal));
+  }
+  const Op half{.local = stranger.allocate(4).segment(0, 4)};
+  ASSERT_EQ(stranger.endpoint().post({&half, 1}), 1);
+  const Heard heard = await_kind(store, stranger, Kind::refusal).value_or(Heard{});
+  EXPECT_EQ(reason_in(heard.body), "the message is shorter than a header");
 }
 
 /// Welcomes its one peer properly, to memory full of garbage, and then says nothing sensible.
@@ -118,6 +142,16 @@ class FalseHost {
  public:
   explicit FalseHost(std::uint64_t seed) : random_(seed) {
     for (std::byte& each : region_.bytes) each = static_cast<std::byte>(random_.next());
+    // Whole buckets, whose slots lead anywhere.
+    for (Bucket& bucket :
+         std::span(reinterpret_cast<Bucket*>(region_.bytes.data()), kGeometry.buckets())) {
+      bucket.locked = 0;
+      for (Slot& slot : bucket.slots) {
+        slot.tag = tag_of(packet::hash_of("key", kGeometry.seed));
+        if (seed % 2 == 0) slot = {slot.first % 300U, slot.granules % 40U, slot.tag};
+      }
+      bucket.seal(kGeometry.seed);
+    }
   }
 
   [[nodiscard]] RendezvousOptions address() const {
@@ -128,8 +162,8 @@ class FalseHost {
     door_.tend(time_ += kMillisecond);
     for (const Arrival& each : exchange_.poll()) {
       if (each.header.kind == Kind::hello) {
-        exchange_.send(0, {.kind = Kind::welcome}, bytes_in(HostWelcome{kGeometry, 0, 0, 1, {}}),
-                       region_.descriptor);
+        exchange_.send(0, {.kind = Kind::welcome},
+                       bytes_in(HostWelcome{kGeometry, kTerm, 0, 0, 1, {}}), region_.descriptor);
       } else if (each.header.kind == Kind::enrol) {
         exchange_.send(0, {.kind = Kind::enrolled}, bytes_in(Enrolment{1, 0}));
         is_babbling_ = true;
@@ -145,7 +179,7 @@ class FalseHost {
   static constexpr Geometry kGeometry{1, 4096, 4};
 
   SeededRandom random_;
-  Exchange exchange_{{}, 2, 16, {}};
+  Exchange exchange_{{}, kServerPeers, 16, {}};
   Region region_ = exchange_.allocate(kGeometry.bytes(), {.read = true});
   Door door_{exchange_, {.secret = kSecret}};
   Nanos time_ = 0;

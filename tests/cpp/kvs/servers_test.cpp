@@ -46,13 +46,23 @@ TEST(KvsServers, ServeSeveralThreadsOfClients) {
     EXPECT_TRUE(client->remove(key));
     const std::array<std::string_view, 3> keys{"user000000000009", key, "user000000000003"};
     EXPECT_THAT(client->multi_get(keys),
-                testing::ElementsAre("00000009", std::nullopt, "00000003"));
+                testing::ElementsAre(std::string(Values(8).of(9)), std::nullopt,
+                                     std::string(Values(8).of(3))));
     return thread;
   }));
 
   address.secret = "another secret";
   EXPECT_THAT([&] { connect({.host = address, .transport = "tcp"}); },
               offpath::test::fails_with("the secret is wrong"));
+}
+
+TEST(KvsServers, RefuseWhatCouldNotWork) {
+  const RendezvousOptions here{.secret = "a test's secret"};
+  const std::size_t too_much = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) + 1;
+  EXPECT_THAT([&] { HostServer({.listen = here, .shards = 32, .memory_bytes = too_much}, {}); },
+              offpath::test::fails_with("this machine has"));
+  EXPECT_THAT([&] { SocShard({.host = {.address = "a host elsewhere"}, .listen = here}, 1); },
+              offpath::test::fails_with("Give it --listen"));
 }
 
 }  // namespace

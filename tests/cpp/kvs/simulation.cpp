@@ -75,7 +75,7 @@ StoreClient& Simulation::add_client(Alternative alternative, std::size_t window,
                               .endpoint = client_link_.endpoint,
                               .alternative = alternative,
                               .window = window,
-                              .timeout = std::chrono::seconds(setting_.loss > 0 ? 100 : 1)};
+                              .timeout = std::chrono::nanoseconds(setting_.timeout)};
   // The partition's question is asked once for each op.
   const Wiring own = wiring([this](PeerId) {
     ++client_ops_;

@@ -33,6 +33,8 @@ struct Setting {
   /// Of sends, if it is impaired.
   double loss = 0;
   Wiring safeguards{};
+  /// Of clients.
+  Nanos timeout = kSecond;
 };
 
 struct Answer {
@@ -52,6 +54,9 @@ class Simulation {
   StoreClient& add_client(Alternative alternative, std::size_t window = 4, bool has_plan = false);
   /// Connected to the first shard of the host, or of the SoC, with nothing said yet.
   Exchange& add_stranger(bool of_soc);
+  /// It says nothing, as if its machine had gone.
+  void kill_stranger() { strangers_.pop_back(); }
+  [[nodiscard]] std::size_t host_connections() const { return hosts_[0]->exchange().connections(); }
   void set_soc(Soc state);
   void kill_host() { hosts_.clear(); }
   /// Until every client that can has a lease.

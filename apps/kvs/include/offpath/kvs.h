@@ -49,7 +49,8 @@ struct ClientOptions {
   Alternative alternative = Alternative::host_read;
   /// Requests under way at once, up to `kMaxWindow`.
   std::size_t window = 64;
-  /// A host that leaves a request unanswered for this much polling is lost.
+  /// A host that leaves a request unanswered for this much polling is lost. A Put or a Delete has
+  /// two of the host's leases more.
   std::chrono::nanoseconds timeout = std::chrono::seconds(10);
 };
 
@@ -101,7 +102,8 @@ class Client {
   [[nodiscard]] virtual bool start_remove(std::string_view key, std::uint64_t tag) = 0;
 
   /// Makes progress without waiting, and returns what has finished, until the next `poll`. It also
-  /// renews leases and finds a SoC that has come back, so the first Gets after a pause use the host.
+  /// renews leases and finds a SoC that has come back, so the first Gets after a pause use the
+  /// host.
   virtual std::span<const Result> poll() = 0;
 
   /// Requests whose results `poll` has not returned.
