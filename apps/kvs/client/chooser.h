@@ -13,11 +13,13 @@ class Chooser {
     bool has_soc = false;
     bool has_dma = false;
     bool is_hot = false;
+    bool is_contended = false;
   };
 
   /// Throws `Error` if the plan is not one for the workload `kvs`.
   Chooser(const ClientOptions& options, const std::optional<Plan>& plan);
 
+  [[nodiscard]] bool has_plan() const noexcept { return router_.has_value(); }
   [[nodiscard]] bool may_use_soc() const noexcept { return router_ || needs_soc(fixed_); }
   [[nodiscard]] bool may_use_cache() const noexcept { return router_ || needs_cache(fixed_); }
 
@@ -25,8 +27,9 @@ class Chooser {
   Alternative choose(Situation situation, Nanos time, offpath_choice& choice) noexcept {
     std::uint64_t open = situation.has_soc ? kAll : kOfHost;
     if (!situation.has_dma) open &= ~kWithDma;
+    if (situation.is_contended) open = bit(Alternative::host_read);
     if (!router_) return (open & bit(fixed_)) != 0 ? fixed_ : Alternative::host_read;
-    choice = router_->route(situation.is_hot ? 0 : 1, time, open);
+    choice = router_->route(situation.is_hot || situation.is_contended ? 0 : 1, time, open);
     return choice.alternative == OFFPATH_NONE ? Alternative::host_read
                                               : static_cast<Alternative>(choice.alternative);
   }

@@ -117,6 +117,7 @@ void StoreClient::dispatch(Request& request) {
   SocAccess& soc = request.shard->soc;
   Chooser::Situation situation{soc.is_leased(time_), soc.has_dma()};
   situation.is_hot = situation.has_soc && chooser_.may_use_cache() && soc.note_get(request.hash);
+  situation.is_contended = chooser_.has_plan() && contended_.take(request.hash);
   hot_gets_ += situation.is_hot ? 1 : 0;
   request.soc_losses = soc.losses();
   set_out(request, chooser_.choose(situation, router_time_, request.choice));
@@ -202,7 +203,9 @@ void StoreClient::take_answer(const Arrival& answer) {
 [[gnu::noinline]] void StoreClient::turn_to_host(Request& request, bool failed) {
   reader_.release(request.number());
   request.first_way_failed |= failed;
-  set_out(request, Alternative::host_send);
+  if (!failed) contended_.note(request.hash);
+  // The Gets of a hot key that is being written would all fall on one of the host's threads.
+  set_out(request, needs_soc(request.way) ? Alternative::host_read : Alternative::host_send);
 }
 
 void StoreClient::finish(Request& request, Outcome outcome, std::string_view value) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/chooser.h"
+#include "client/contended_keys.h"
 #include "client/soc_access.h"
 
 namespace offpath::kvs {
@@ -94,6 +95,7 @@ class StoreClient final : public Client {
   ClientOptions options_;
   Wiring wiring_;
   Chooser chooser_;
+  ContendedKeys contended_;
   Exchange exchange_;
   bool can_read_ = exchange_.can_read();
   TableReader reader_;

@@ -41,7 +41,7 @@ HostShard::HostShard(const HostOptions& options, std::size_t shard, const Geomet
     : wiring_(std::move(wiring)),
       exchange_(options.link, kServerPeers, kServerReceives, wiring_),
       region_(exchange_.allocate(geometry.bytes(), {.read = true})),
-      table_(region_.bytes, geometry),
+      table_(region_.bytes, geometry, wiring_.spares_readers),
       keeper_(exchange_, table_, region_.bytes, options.dma, options.lease_term, wiring_),
       door_(exchange_, for_shard(options.listen, shard)),
       welcome_{geometry,

@@ -6,11 +6,19 @@
 #include "system/device_fence.h"
 
 namespace offpath::kvs {
+namespace {
 
-Table::Table(std::span<std::byte> memory, const Geometry& geometry)
+/// More than a thread replaces between a reader's two READs.
+constexpr std::size_t kMostRetired = 63;
+
+}  // namespace
+
+Table::Table(std::span<std::byte> memory, const Geometry& geometry, bool spares_readers)
     : geometry_(geometry),
       buckets_(reinterpret_cast<Bucket*>(memory.data()), geometry.buckets()),
-      heap_(memory.subspan(geometry.index_bytes(), geometry.heap_bytes)) {
+      heap_(memory.subspan(geometry.index_bytes(), geometry.heap_bytes)),
+      most_retired_(spares_readers ? kMostRetired : 0),
+      retired_(most_retired_ + 1) {
   Bucket empty{};
   empty.seal(geometry.seed);
   std::ranges::fill(buckets_, empty);
@@ -34,7 +42,8 @@ void Table::prefetch_item(std::uint64_t hash) const noexcept {
 
 std::optional<Slot> Table::stage(std::uint64_t hash, Item item) noexcept {
   const std::size_t bytes = item_bytes(item.key.size() + item.value.size());
-  const std::optional<std::uint32_t> first = heap_.allocate(bytes / kGranule);
+  std::optional<std::uint32_t> first;
+  while (!(first = heap_.allocate(bytes / kGranule)) && !retired_.empty()) free_oldest();
   if (!first) return std::nullopt;
   const Slot slot{*first, bytes / kGranule, tag_of(hash)};
   const std::span<std::byte> whole = heap_.bytes_of(slot);
@@ -100,9 +109,17 @@ Table::Change Table::rewrite(Bucket& from, int overflow, Place place, Slot slot)
     bucket.seal(geometry_.seed);
   }
   release_to_devices();
-  if (old.granules != 0) heap_.free(old.first, old.granules);
+  if (old.granules != 0) retired_.push(old);
+  retired_bytes_ += old.bytes();
+  if (retired_.size() > most_retired_) free_oldest();
   return {static_cast<std::uint32_t>(&from - buckets_.data()),
           static_cast<std::uint32_t>(changed.size())};
+}
+
+void Table::free_oldest() noexcept {
+  const Slot oldest = retired_.pop();
+  retired_bytes_ -= oldest.bytes();
+  heap_.free(oldest.first, oldest.granules);
 }
 
 }  // namespace offpath::kvs

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "store/heap.h"
+#include "system/fifo.h"
 
 namespace offpath::kvs {
 
@@ -16,13 +17,16 @@ class Table {
     std::uint32_t count = 0;
   };
 
-  /// `memory` is zeroed, of `geometry.bytes()` and aligned to a bucket.
-  Table(std::span<std::byte> memory, const Geometry& geometry);
+  /// `memory` is zeroed, of `geometry.bytes()` and aligned to a bucket. With `spares_readers`, the
+  /// last few items that were replaced stay whole while there is room, for readers on their way.
+  Table(std::span<std::byte> memory, const Geometry& geometry, bool spares_readers = true);
 
   [[nodiscard]] const Geometry& geometry() const noexcept { return geometry_; }
   [[nodiscard]] std::span<const Bucket> buckets() const noexcept { return buckets_; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
-  [[nodiscard]] std::size_t used_bytes() const noexcept { return heap_.used_bytes(); }
+  [[nodiscard]] std::size_t used_bytes() const noexcept {
+    return heap_.used_bytes() - retired_bytes_;
+  }
   [[nodiscard]] bool has_room_for_key() const noexcept {
     return size_ < geometry_.homes * Geometry::kKeysPerHome;
   }
@@ -60,12 +64,16 @@ class Table {
   [[nodiscard]] Place place_of(std::uint64_t hash,
                                std::optional<std::string_view> key) const noexcept;
   [[nodiscard]] Place vacancy_for(std::uint64_t hash) const noexcept;
-  /// Frees the item that was in the place.
+  /// Retires the item that was in the place.
   Change rewrite(Bucket& from, int overflow, Place place, Slot slot) noexcept;
+  void free_oldest() noexcept;
 
   Geometry geometry_;
   std::span<Bucket> buckets_;
   Heap heap_;
+  std::size_t most_retired_;
+  Fifo<Slot> retired_;
+  std::size_t retired_bytes_ = 0;
   std::uint64_t version_ = 0;
   std::size_t size_ = 0;
 };

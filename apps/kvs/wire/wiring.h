@@ -20,6 +20,8 @@ struct Wiring {
   bool checks_leases = true;
   bool waits_out_leases = true;
   bool awaits_locks = true;
+  /// Off, the host recycles memory at once, which tries the safeguards harder.
+  bool spares_readers = true;
 };
 
 /// A transport, and how to open it.

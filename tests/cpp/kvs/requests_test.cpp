@@ -92,6 +92,30 @@ TEST(KvsRequests, UsuallyTakeTwoReads) {
   EXPECT_NEAR(static_cast<double>(store.client_ops() - before) / kKeys / 1.5, 2.02, 0.08);
 }
 
+TEST(KvsRequests, ForAKeyThatIsAlwaysBeingWrittenMostlyStillReadTheHost) {
+  Simulation store({.seed = 2, .is_impaired = true});
+  StoreClient& writer = store.add_client(Alternative::host_send, 8);
+  StoreClient& reader = store.add_client(Alternative::soc_index_read);
+  std::map<Alternative, int> served;
+  for (int round = 0; round < 100; ++round) {
+    while (writer.start_put("key", "value", 0)) {
+    }
+    ++served[store.get(reader, "key").served_by];
+  }
+  EXPECT_GT(served[Alternative::host_read], 30);
+  EXPECT_LT(served[Alternative::host_send], 10);
+}
+
+TEST(KvsContendedKeys, AreRememberedForSomeGets) {
+  ContendedKeys keys;
+  EXPECT_FALSE(keys.take(0));
+  keys.note(7);
+  EXPECT_FALSE(keys.take(7 + (1ULL << 60U)));
+  int gets = 0;
+  while (keys.take(7)) ++gets;
+  EXPECT_EQ(gets, 32);
+}
+
 TEST(KvsRequests, AllocateNothing) {
   const HostOptions options{.listen = {.secret = kSecret}, .memory_bytes = 1U << 20U};
   HostShard host(options, 0, geometry_for(options, 1));

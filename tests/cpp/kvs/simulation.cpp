@@ -56,6 +56,7 @@ Simulation::Simulation(Setting setting) : setting_(std::move(setting)), random_(
 Wiring Simulation::wiring(std::function<bool(PeerId)> is_cut_off) {
   Wiring made = setting_.safeguards;
   made.clock = time;
+  made.spares_readers = setting_.seed % 2 == 0;
   if (!setting_.is_impaired) return made;
   const Impairment impairment{.delay = kTurn,
                               .loss = setting_.loss,
