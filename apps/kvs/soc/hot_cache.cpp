@@ -67,7 +67,8 @@ bool HotCache::drop(std::uint64_t hash) noexcept {
 
 std::optional<std::uint64_t> HotCache::find_colder(std::uint64_t hash) noexcept {
   std::optional<std::uint64_t> coldest;
-  std::uint64_t least = reads_.estimate(hash);
+  // A lead of one read is chance, and each exchange costs a READ from the host.
+  std::uint64_t least = std::max<std::uint64_t>(reads_.estimate(hash), 1) - 1;
   std::size_t filled = 0;
   for (std::size_t seen = 0; filled < kBucketsPerSearch && seen < kMostBucketsPerSearch; ++seen) {
     hand_ = (hand_ + 1) % table_.buckets().size();

@@ -90,7 +90,7 @@ struct offpath_router {
     if (pending.load(std::memory_order_relaxed) != nullptr) {
       adopt(std::unique_ptr<Binding>(pending.exchange(nullptr, std::memory_order_acq_rel)));
     }
-    return {classes[request_class].choose(open, now_ns), request_class, now_ns};
+    return {classes[request_class].choose(open, now_ns, classes), request_class, now_ns};
   }
 
   [[nodiscard]] bool has(std::uint32_t request_class, std::int64_t alternative) const noexcept {

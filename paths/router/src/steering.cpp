@@ -31,8 +31,9 @@ void Steering::follow(const BoundClass& bound, const Timing& timing) noexcept {
   divide();
 }
 
-int Steering::choose(std::uint64_t open, std::int64_t now_ns) noexcept {
-  int chosen = is_due(now_ns) ? reconsider(open, now_ns) : OFFPATH_NONE;
+int Steering::choose(std::uint64_t open, std::int64_t now_ns,
+                     const std::vector<Steering>& all) noexcept {
+  int chosen = is_due(now_ns) ? reconsider(open, now_ns, all) : OFFPATH_NONE;
   if (chosen == OFFPATH_NONE) {
     chosen = turns_[std::exchange(turn_, (turn_ + kStride) % kTurns)];
     if ((open >> static_cast<unsigned>(chosen) & 1U) == 0) chosen = choose_among(open);
@@ -41,12 +42,16 @@ int Steering::choose(std::uint64_t open, std::int64_t now_ns) noexcept {
   return chosen;
 }
 
-int Steering::reconsider(std::uint64_t open, std::int64_t now_ns) noexcept {
+int Steering::reconsider(std::uint64_t open, std::int64_t now_ns,
+                         const std::vector<Steering>& all) noexcept {
   due_ns_ = now_ns + std::min(timing_.interval_ns, INT64_MAX - std::max<std::int64_t>(now_ns, 0));
   const std::int64_t began_ns = std::exchange(began_ns_, now_ns);
-  if (began_ns == INT64_MIN) return OFFPATH_NONE;
+  if (began_ns == INT64_MIN) {
+    for (const Steering& each : all) routed_by_all_before_ += each.routed();
+    return OFFPATH_NONE;
+  }
   const double elapsed_ns = std::max(static_cast<double>(now_ns) - began_ns, 1.0);
-  follow_load(elapsed_ns);
+  follow_load(elapsed_ns, all);
   bool any_answered = false;
   for (std::size_t each = 0; each < size(); ++each) {
     lanes_[each].health.close(routed_[each].get(), elapsed_ns);
@@ -63,10 +68,26 @@ int Steering::reconsider(std::uint64_t open, std::int64_t now_ns) noexcept {
   return probe(open, now_ns);
 }
 
-void Steering::follow_load(double elapsed_ns) noexcept {
-  std::uint64_t routed = 0;
-  for (std::size_t each = 0; each < size(); ++each) routed += routed_[each].get();
-  const auto arrivals = static_cast<double>(routed - std::exchange(routed_before_, routed));
+std::uint64_t Steering::routed() const noexcept {
+  std::uint64_t sum = 0;
+  for (std::size_t each = 0; each < size(); ++each) sum += routed_[each].get();
+  return sum;
+}
+
+/// The classes share paths. So one that has less than its planned part of the requests is still
+/// taken to have that part.
+void Steering::follow_load(double elapsed_ns, const std::vector<Steering>& all) noexcept {
+  std::uint64_t by_all = 0;
+  double planned_for_all = 0;
+  for (const Steering& each : all) {
+    by_all += each.routed();
+    planned_for_all += each.bound_->planned->planned_per_s;
+  }
+  const double part = planned_for_all > 0 ? bound_->planned->planned_per_s / planned_for_all : 0;
+  const std::uint64_t own = routed();
+  const double arrivals =
+      std::max(static_cast<double>(own - std::exchange(routed_before_, own)),
+               part * static_cast<double>(by_all - std::exchange(routed_by_all_before_, by_all)));
   const double per_s = 1e9 * arrivals / elapsed_ns / timing_.traffic_share;
   const bool is_first = load_per_s_ == kEndless;
   recent_per_s_ += (per_s - recent_per_s_) * (is_first ? 1 : kLoadSmoothing);

@@ -33,7 +33,8 @@ class Steering {
   }
 
   [[nodiscard]] bool is_due(std::int64_t now_ns) const noexcept { return now_ns >= due_ns_; }
-  int choose(std::uint64_t open, std::int64_t now_ns) noexcept;
+  /// `all` are the router's classes, this one among them.
+  int choose(std::uint64_t open, std::int64_t now_ns, const std::vector<Steering>& all) noexcept;
 
   void report(std::size_t alternative, bool served, std::int64_t started_ns,
               std::int64_t now_ns) noexcept {
@@ -60,9 +61,11 @@ class Steering {
   };
 
   /// Ends the interval. Returns the alternative that this request should probe, if any.
-  int reconsider(std::uint64_t open, std::int64_t now_ns) noexcept;
+  int reconsider(std::uint64_t open, std::int64_t now_ns,
+                 const std::vector<Steering>& all) noexcept;
   int choose_among(std::uint64_t open) noexcept;
-  void follow_load(double elapsed_ns) noexcept;
+  [[nodiscard]] std::uint64_t routed() const noexcept;
+  void follow_load(double elapsed_ns, const std::vector<Steering>& all) noexcept;
   [[nodiscard]] double unloaded_ns(std::size_t alternative) const noexcept;
   [[nodiscard]] Health::Yardstick yardstick(std::size_t alternative) const noexcept;
   [[nodiscard]] double share_at_load(std::size_t alternative) const noexcept;
@@ -79,6 +82,7 @@ class Steering {
   Timing timing_{};
   std::int64_t began_ns_ = INT64_MIN;
   std::uint64_t routed_before_ = 0;
+  std::uint64_t routed_by_all_before_ = 0;
   std::uint32_t detours_ = 0;
   bool is_reported_ = false;
   double recent_per_s_ = 0;

@@ -109,6 +109,23 @@ TEST(Router, TheQuickestServesWhileItHasRoomAndSharesReturnLate) {
   expect_within(world.range(2e5), 1, 1);
 }
 
+TEST(Router, AClassWithLessThanItsPartFollowsTheLoadOfAll) {
+  const auto request = [](const char* name) {
+    return text(R"({{"name": "{}", "planned_per_s": 1e6, "spill_from_per_s": 3e5, "alternatives": [
+      {{"name": "soc", "share": 0.4, "latency_ns": 5000}},
+      {{"name": "host", "share": 0.6, "latency_ns": 6000}}]}})",
+                name);
+  };
+  const Plan plan = parsed(text(R"({{"format": 1, "source": "emulated", "device": "model",
+    "requests": [{}, {}]}})",
+                                request("rare"), request("usual")));
+  for (const auto& [gap, share] : {std::pair{500, 0.4}, {5000, 1.0}}) {
+    Router router(plan, {{"rare", {"soc", "host"}}, {"usual", {"soc", "host"}}});
+    for (Nanos i = 0; i < 20'000; ++i) router.route(i % 10 == 0 ? 0 : 1, i * gap);
+    EXPECT_NEAR(router.counters(0, kSoc).share, share, 0.01);
+  }
+}
+
 TEST(Router, ATrafficShareScalesTheLoad) {
   World world(plan_text(0.4, 1e6, 3e5), {0.2, 0, 0});
   expect_within(world.range(2e5), 0.38, 0.42);
