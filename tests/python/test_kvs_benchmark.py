@@ -35,12 +35,14 @@ def plan_file(file, **classes):
     return written(file, json.dumps(plan | {"requests": requests}))
 
 
-def bed_with(folder, program=None):
-    """Its nodes have that script for a store."""
-    agent = shutil.copy(AGENT, folder)
-    if program:
-        script(folder / "offpath-kvs", program)
-    return bed(folder, **{role: {"agent": agent} for role in ("client", "host", "soc")})
+def node_with(folder, program):
+    """It has that script for a store."""
+    script(folder / "offpath-kvs", program)
+    return {"agent": shutil.copy(AGENT, folder)}
+
+
+def bed_with(folder, program):
+    return bed(folder, **dict.fromkeys(("client", "host", "soc"), node_with(folder, program)))
 
 
 def test_every_alternative_serves_on_the_emulated_card_and_its_history_is_exported(tmp_path):
@@ -119,6 +121,19 @@ def test_gets_that_only_the_host_served_do_not_pass_for_the_soc_s(tmp_path):
     flags = "--alternative soc-index-read --mode throughput --keys 100 --testbed"
     _, (row,) = run(tmp_path / "out", flags, bed_with(tmp_path, ignoring), status=1)
     assert "the host served every Get" in row["reason"]
+
+
+def test_a_client_keeps_up_its_load_until_a_late_one_has_measured(tmp_path):
+    delaying = f"""while read -r line; do
+      case $line in *duration_ns*) sleep 0.5 ;; esac; printf '%s\\n' "$line"
+    done | {PROGRAM} "$@" """
+    late = node_with(tmp_path / "late", delaying) | {"role": "client"}
+    testbed = bed(tmp_path, client={"agent": None}, late=late, host={"agent": None})
+    flags = "--alternative host-read --mode load --rate 2000 --keys 100 --write-ratio 0 --testbed"
+    _, (row,) = run(tmp_path / "out", flags, testbed)
+    assert (row["status"], row["clients"]) == ("ok", 2)
+    # Their own warm-ups and windows hold 25 Gets, and the wait 500.
+    assert row["gets"] > 200
 
 
 def test_a_remote_node_is_told_to_deploy_and_then_runs_its_copy(tmp_path):

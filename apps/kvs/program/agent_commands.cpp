@@ -54,12 +54,6 @@ Mix parse_mix(const json& fields) {
   return mix;
 }
 
-struct ThreadOutcome {
-  Measurement measurement;
-  Tally tally;
-  std::uint64_t hot_gets = 0;
-};
-
 json describe_run(std::vector<ThreadOutcome> outcomes, const Mix& mix) {
   std::vector<Measurement> measurements;
   std::map<std::string, std::uint64_t> counts;
@@ -99,8 +93,23 @@ json AgentCommands::run(const json& request) {
   if (verb == "host") return start_host(request);
   if (verb == "soc") return start_soc(request);
   if (verb == "prepare") return prepare(request);
-  if (verb == "run") return measure(request);
-  fail("\"{}\" is not a request that offpath-kvs knows", verb);
+  if (verb == "collect") return finish_run();
+  if (verb == "run") {
+    start_run(request, false);
+    return finish_run();
+  }
+  if (verb == "start") {
+    start_run(request, true);
+  } else if (verb == "warm") {
+    team().await_warm();
+  } else if (verb == "go") {
+    team().open();
+  } else if (verb == "measured") {
+    team().await_measured();
+  } else {
+    fail("\"{}\" is not a request that offpath-kvs knows", verb);
+  }
+  return json::object();
 }
 
 json AgentCommands::start_host(const json& request) {
@@ -147,6 +156,7 @@ json AgentCommands::start_soc(const json& request) {
 }
 
 json AgentCommands::prepare(const json& request) {
+  if (has_work()) fail("a run is under way");
   clients_.clear();
   const Link link = parse_link(request);
   const std::chrono::nanoseconds patience(request.at("patience_ns").get<Nanos>());
@@ -187,22 +197,23 @@ void AgentCommands::await_soc(StoreClient& client) const {
   }
 }
 
-json AgentCommands::measure(const json& request) {
+void AgentCommands::start_run(const json& request, bool held) {
+  if (has_work()) fail("a run is under way");
   if (clients_.empty()) fail("no clients are prepared");
-  const Mix mix = parse_mix(request);
+  mix_ = parse_mix(request);
   const Schedule schedule{
       .mode = control::parse_word<Mode>(request.at("mode"), kModeNames),
       .warmup = request.at("warmup_ns"),
       .duration = request.at("duration_ns"),
       .rate_per_s = request.value("rate_per_s", 0.0) / static_cast<double>(clients_.size())};
   if (schedule.mode == Mode::load && !(schedule.rate_per_s > 0)) fail("a load needs a rate");
-  Team team(clients_.size(), false);
-  const auto run_thread = [&](std::size_t thread) {
-    Team::Member member(team);
+  team_.emplace(clients_.size(), held);
+  running_ = launch(clients_.size(), pace_.cpus, [this, schedule](std::size_t thread) {
+    Team::Member member(*team_);
     StoreClient& client = *clients_[thread];
-    Mix own = mix;
+    Mix own = mix_;
     own.writer += thread;
-    own.seed = SeededRandom(mix.seed + thread).next();
+    own.seed = SeededRandom(mix_.seed + thread).next();
     Schedule timing = schedule;
     timing.seed = own.seed + 1;
     await_soc(client);
@@ -213,9 +224,18 @@ json AgentCommands::measure(const json& request) {
     measurement.issued = traffic.tally().gets + traffic.tally().writes;
     return ThreadOutcome{std::move(measurement), std::move(traffic.tally()),
                          client.hot_gets() - hot_before};
-  };
+  });
+}
+
+Team& AgentCommands::team() {
+  if (!team_ || !has_work()) fail("no run is under way");
+  return *team_;
+}
+
+json AgentCommands::finish_run() {
+  team().release();
   try {
-    return describe_run(collect(launch(clients_.size(), pace_.cpus, run_thread)), mix);
+    return describe_run(collect(std::exchange(running_, {})), mix_);
   } catch (const Error&) {
     // They may have requests under way.
     clients_.clear();

@@ -134,13 +134,18 @@ class Cluster:
     def run(
         self, point: Parameters, only_reads: bool = False, history: bool = False
     ) -> list[Message]:
-        """The reply of each client that is connected."""
+        """The reply of each client that is connected.
+
+        Several are held together: none measures until all have warmed up, and none stops until all
+        have measured.
+        """
         clients, traffic = self._clients, self.traffic
         spans = {s: round(point[s] / self._site.slowdown) for s in ("warmup_ns", "duration_ns")}
         shares = dict.fromkeys(OPERATIONS, 0) | ({"read": 1} if only_reads else traffic.operations)
+        held = len(clients) > 1
         for node in clients:
             self._agents[node].send(
-                "run",
+                "start" if held else "run",
                 mode=point["mode"],
                 rate_per_s=point.get("rate_per_s", 0) / len(clients),
                 seed=secrets.randbits(62),
@@ -153,4 +158,9 @@ class Cluster:
                 **shares,
             )
         longest_ns = (point["warmup_ns"] + 2 * point["duration_ns"]) * self._site.slowdown
-        return self._replies("measuring", (longest_ns + 2 * MAX_GAP_NS) / 1e9)
+        longest_s = (longest_ns + 2 * MAX_GAP_NS) / 1e9
+        for verb in ("warm", "go", "measured", "collect") if held else ():
+            self._replies("measuring", longest_s)
+            for node in clients:
+                self._agents[node].send(verb)
+        return self._replies("measuring", longest_s)

@@ -55,5 +55,6 @@ _SHAPES: Shapes = {
     "soc": _Opened,
     "prepare": _Opened,
     "run": _Ran,
+    "collect": _Ran,
 }
 PROGRAM = Program("kvs", _SHAPES)

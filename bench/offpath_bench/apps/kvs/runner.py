@@ -29,6 +29,8 @@ _FEW_GETS = 20
 #: No thread of a client is faster. A store has room for this long at that pace, or as measured.
 _FASTEST_PER_S, _FASTEST_BYTES_PER_S, _FASTEST_FOR_NS = 30e6, 20e9, 150e6
 _PEAK_MARGIN = 3
+#: Several clients also work while they wait for each other.
+_HELD_FOR_NS = 100e6
 
 
 def _rate(replies: list[Message]) -> float:
@@ -67,6 +69,7 @@ class Runner:
         threads, depth = threads_of(point), int(point["depth"])
         fastest = min(_FASTEST_PER_S, _FASTEST_BYTES_PER_S / trial.traffic.settings.item_bytes)
         span_ns = int(point["warmup_ns"] + point["duration_ns"])
+        span_ns += int(_HELD_FOR_NS) if point.get("clients", 1) > 1 else 0
         ops = threads * fastest * min(span_ns, _FASTEST_FOR_NS)
         if span_ns > _FASTEST_FOR_NS:
             rate = point.get("rate_per_s") or self._peak(trial, point | _BRIEF)
