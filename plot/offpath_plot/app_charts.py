@@ -81,11 +81,12 @@ def _charts(lineup: Lineup, rename: Rename) -> Iterator[Chart]:
             left_out=list(notes),
         )
 
+    latency = f"Latency of {rename(lineup.timed)}"
     timed = [(entry, entry.latency) for entry in entries if entry.latency]
     peaks = [(entry, entry.peak) for entry in entries if entry.peak]
-    yield _bars(blank("latency", "Latency"), timed, _LATENCY, rename)
+    yield _bars(blank("latency", latency), timed, _LATENCY, rename)
     yield _bars(blank("throughput", "Throughput"), peaks, _RATE, rename)
-    yield _under_load(blank("latency-by-load", "Latency under load"), entries, rename)
+    yield _under_load(blank("latency-by-load", f"{latency} under load"), entries, rename)
     yield _combination(blank("combination", "Combination"), lineup, entries, rename)
 
 

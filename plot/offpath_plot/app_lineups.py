@@ -10,7 +10,10 @@ from offpath_paths.row_values import positive
 from offpath_plot.wording import one_line, phrase, show_value
 
 #: Alternatives are compared only where all of these are the same.
-_SETTING = (*WORKLOAD, "label", "transport", "server_threads", "clients", "testbed", "source")
+_SETTING = (
+    *WORKLOAD,
+    *("latency_of", "label", "transport", "server_threads", "clients", "testbed", "source"),
+)
 #: What else may tell two entries apart.
 _VARIANTS = ("soc_memory_bytes", "device", "settings")
 _MAX_NAME = 60
@@ -69,6 +72,11 @@ class Lineup:
             phrase("clients", row.get("clients")),
         )
         return one_line("; ".join(filter(None, parts)), 4 * _MAX_NAME)
+
+    @property
+    def timed(self) -> str:
+        """The ops that its latencies are of."""
+        return one_line(str(self.rows[0].get("latency_of") or "all ops"), _MAX_NAME)
 
     @property
     def gains(self) -> list[str]:

@@ -10,7 +10,6 @@ from offpath_paths.row_values import positive, spread
 from offpath_plot.app_lineups import Entry, Lineup
 
 HEADER = ("alternative", "p50", "p99", "peak", "spread", "doubts", "served by")
-CAPTION = "Latencies are of one op in flight. The spread is the peak's."
 _LEAST_SHARE = 0.005
 
 
@@ -36,6 +35,13 @@ def _cells(entry: Entry) -> list[str]:
         ", ".join(doubts) or "-",
         _served_by(entry.rows[0]),
     ]
+
+
+def caption(lineup: Lineup) -> str:
+    return (
+        f"Latencies are of {lineup.timed}, with one op in flight. The peak counts all ops, and the "
+        "spread is the peak's."
+    )
 
 
 def notes(lineup: Lineup) -> list[str]:

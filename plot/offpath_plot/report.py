@@ -89,7 +89,7 @@ def _apps_context(found: Sequence[Lineup], rows: Sequence[Row]) -> dict[str, obj
         (
             lineup,
             report_tables.bounded(app_tables.cells(lineup), _MAX_FINDINGS),
-            f"{app_tables.CAPTION} {provenance.notice_for_rows(lineup.rows)}",
+            f"{app_tables.caption(lineup)} {provenance.notice_for_rows(lineup.rows)}",
         )
         for lineup in shown.shown
     ]

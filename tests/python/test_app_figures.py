@@ -24,7 +24,8 @@ def points(peaks=PEAKS, **shared):
 
 
 def test_the_report_has_each_figure_with_its_own_numbers(tmp_path):
-    page = write_report(write_results(tmp_path, points())).read_text(encoding="utf-8")
+    page = write_report(write_results(tmp_path, points(latency_of="Gets"))).read_text("utf-8")
+    assert "Latencies are of Gets," in page and "Latency of Gets under load" in page
 
     def drawn(stem, column):
         with (tmp_path / f"figures/kvs-{stem}_tcp.csv").open() as stream:

@@ -84,6 +84,20 @@ def test_ycsb_workloads_run_with_their_own_mixes(tmp_path):
     assert "soc-index-read" in offpath("show", tmp_path / "out").stdout
 
 
+def test_latencies_are_those_of_gets_unless_there_are_none(tmp_path):
+    flags = "--testbed bluefield2-emulated --alternative host-read --keys 100 --duration 100ms"
+    mixes = {"f": "readmodifywrite", "w": "update"}
+    for name, op in mixes.items():
+        text = f"updateproportion=0\nreadproportion={int(name == 'f')}\n{op}proportion=1"
+        flags += f" --workload {written(tmp_path / name, text)}"
+    done, rows = run(tmp_path / "out", f"{flags} --mode latency,load --rate 200000")
+    assert len(rows) == 4
+    for row in rows:
+        timed, least, most = ("Gets", 0.3, 0.7) if row["label"] == "f" else ("all ops", 0.9, 1.1)
+        assert row["latency_of"] == timed and f"Latencies are of {timed}," in done.stdout
+        assert least < row["samples"] / row["ops"] < most
+
+
 def test_a_plan_sends_hot_and_cold_gets_their_own_ways(tmp_path):
     plan = plan_file(tmp_path / "plan.json", hot_get="soc-cache-read", cold_get="host-send")
     flags = "--testbed bluefield2-emulated --alternative plan --mode throughput --keys 2000"

@@ -3,6 +3,8 @@
 #include <numeric>
 #include <set>
 
+#include "load/loops.h"
+
 namespace offpath::kvs {
 namespace {
 
@@ -13,6 +15,32 @@ constexpr std::size_t kTrackedInserts = 1U << 16U;
 constexpr std::size_t kLongestHistory = 2'000'000;
 
 std::string digest_of(std::string_view value) { return text("{:016x}", packet::hash_of(value, 0)); }
+
+/// For `measure_latency`, which takes a sample whenever it hears that a request has finished. It
+/// hears of the untimed ones along with the next timed one, so they count but leave no sample.
+class OneAtATime {
+ public:
+  explicit OneAtATime(Traffic& traffic) noexcept : traffic_(traffic) {}
+
+  [[nodiscard]] PollerClock clock() const noexcept { return traffic_.clock(); }
+  [[nodiscard]] std::uint64_t in_flight() const noexcept { return traffic_.in_flight(); }
+  [[nodiscard]] bool ready() const noexcept { return traffic_.ready(); }
+
+  void issue(Nanos /*stamp*/) { traffic_.issue(kAnyStamp); }
+
+  template <class Timed>
+  std::size_t reap(Timed&& /*timed*/) {
+    bool was_timed = false;
+    untold_ += traffic_.reap([&](Nanos) { was_timed = true; });
+    return was_timed ? std::exchange(untold_, 0) : 0;
+  }
+
+ private:
+  static constexpr Nanos kAnyStamp = 1;
+
+  Traffic& traffic_;
+  std::size_t untold_ = 0;
+};
 
 }  // namespace
 
@@ -145,7 +173,10 @@ std::size_t Traffic::take_results() {
   for (const Result& result : results) {
     if (!take(result)) continue;
     ++finished;
-    if (const Nanos stamp = jobs_[result.tag].stamp) stamps_.push_back(stamp);
+    const Job& job = jobs_[result.tag];
+    if (job.stamp != 0 && (job.action == Action::read || !mix_.times_only_reads)) {
+      stamps_.push_back(job.stamp);
+    }
   }
   return finished;
 }
@@ -173,6 +204,14 @@ std::size_t Traffic::take_results() {
   if (job.action == Action::insert) settle_insert(job.record);
   free_.push_back(result.tag);
   return true;
+}
+
+Measurement measure_traffic(Traffic& traffic, const Schedule& schedule, Team::Member& member) {
+  if (schedule.mode != Mode::latency) return measure(traffic, schedule, member);
+  Measurement result;
+  OneAtATime requests(traffic);
+  measure_latency(requests, schedule, member, result);
+  return result;
 }
 
 }  // namespace offpath::kvs

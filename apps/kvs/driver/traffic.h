@@ -3,6 +3,9 @@
 #include "client/store_client.h"
 #include "driver/history.h"
 #include "driver/keys.h"
+#include "load/measurement.h"
+#include "load/schedule.h"
+#include "load/team.h"
 #include "load/waiter.h"
 
 namespace offpath::kvs {
@@ -51,6 +54,8 @@ struct Mix {
   std::uint64_t writer = 0;
   std::uint64_t seed = 1;
   bool keeps_history = false;
+  /// Whether only `Action::read` has its latency recorded.
+  bool times_only_reads = false;
 };
 
 struct Tally {
@@ -104,7 +109,7 @@ class Traffic {
   bool start_recorded(std::uint32_t number, std::string_view key);
   void record(const Job& job, const Result& result);
   void settle_insert(std::uint64_t record) noexcept;
-  /// Returns how many jobs are done, and leaves their stamps, where they have one, in `stamps_`.
+  /// Returns how many jobs are done, and leaves the stamps of the timed ones in `stamps_`.
   std::size_t take_results();
   /// Whether its job is done.
   bool take(const Result& result);
@@ -128,5 +133,8 @@ class Traffic {
   std::vector<bool> is_inserted_;
   Tally tally_;
 };
+
+/// `measure` of `load/loops.h`, with the latencies of only those requests that the mix times.
+Measurement measure_traffic(Traffic& traffic, const Schedule& schedule, Team::Member& member);
 
 }  // namespace offpath::kvs

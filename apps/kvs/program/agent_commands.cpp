@@ -2,7 +2,6 @@
 
 #include "control/fields.h"
 #include "control/json_lines.h"
-#include "load/loops.h"
 #include "program/history_json.h"
 
 namespace offpath::kvs {
@@ -47,7 +46,8 @@ Mix parse_mix(const json& fields) {
                  fields.at("read_modify_write"), fields.at("remove")},
                 fields.at("writer").get<std::uint64_t>() % kWriters * kMostThreads,
                 fields.at("seed"),
-                fields.at("history")};
+                fields.at("history"),
+                fields.value("times_only_reads", false)};
   if (mix.records.count == 0 || !(mix.skew >= 0 && mix.skew <= 100)) {
     fail("a run needs records, and a skew of 0 to 100");
   }
@@ -219,7 +219,7 @@ void AgentCommands::start_run(const json& request, bool held) {
     await_soc(client);
     const std::uint64_t hot_before = client.hot_gets();
     Traffic traffic(client, options_.window, own, pace_.spin);
-    Measurement measurement = offpath::measure(traffic, timing, member);
+    Measurement measurement = measure_traffic(traffic, timing, member);
     while (traffic.in_flight() > 0) traffic.reap([](Nanos) {});
     measurement.issued = traffic.tally().gets + traffic.tally().writes;
     return ThreadOutcome{std::move(measurement), std::move(traffic.tally()),

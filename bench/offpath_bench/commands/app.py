@@ -72,9 +72,9 @@ def _print_lineups(results: Results) -> None:
     for lineup in lineups(results.rows):
         print(printable(f"{', '.join(lineup.subject)}: {lineup.conditions}\n"))
         terminal.print_table(app_tables.HEADER, app_tables.cells(lineup))
-        notes = app_tables.notes(lineup)
+        notes = (*app_tables.notes(lineup), app_tables.caption(lineup))
         notice = provenance.notice_for_rows(lineup.rows)
-        print(printable("\n".join(("", *lineup.gains, *notes, app_tables.CAPTION, notice, ""))))
+        print(printable("\n".join(("", *lineup.gains, *notes, notice, ""))))
 
 
 def conclude(directory: Path, with_report: bool) -> None:

@@ -15,6 +15,7 @@ PARAMETERS = (
     Parameter("app", None, str, "The application's name."),
     Parameter("alternative", None, str, f"What was asked to serve the requests, or {PLANNED}."),
     Parameter("operations", None, str, "The kinds of op, with their shares."),
+    Parameter("latency_of", None, str, "The ops whose latencies were taken: Gets, or all ops."),
     Parameter(
         "keys", "keys", parse_count, "Records loaded beforehand.", (1, 10**9), "{:,.0f}".format
     ),

@@ -153,6 +153,7 @@ class Cluster:
                 distribution=traffic.distribution,
                 skew=traffic.settings.skew,
                 history=history,
+                times_only_reads=traffic.times_only_reads,
                 **spans,
                 **self._records(),
                 **shares,

@@ -6,6 +6,8 @@ from typing import Any
 from offpath_paths.planning.kvs_workload import Settings
 
 OPERATIONS = ("read", "update", "insert", "read_modify_write", "remove")
+#: With a smaller share, a window may hold too few reads to time.
+_FEWEST_TIMED = 0.01
 #: Few keys make a history's ops meet.
 _HISTORY_KEYS = 32
 #: Added to any mix, so that keys come and go.
@@ -27,6 +29,11 @@ class Traffic:
     @property
     def distribution(self) -> str:
         return "uniform" if not self.settings.skew else "latest" if self.latest else "zipfian"
+
+    @property
+    def times_only_reads(self) -> bool:
+        """Alternatives differ in their Gets. A read-modify-write is not one."""
+        return self.operations["read"] >= _FEWEST_TIMED
 
     @property
     def mix(self) -> str:

@@ -35,6 +35,7 @@ def _trial(site: Site, traffic: Traffic, way: Way, own: Parameters, label: str |
         "alternative": way.name,
         "transport": site.transport,
         "operations": traffic.mix,
+        "latency_of": "Gets" if traffic.times_only_reads else "all ops",
         "keys": settings.keys,
         "key_bytes": settings.key_bytes,
         "size_bytes": settings.value_bytes,
@@ -78,6 +79,7 @@ def checked(
 ) -> Iterator[Trial]:
     """From one client: the ops of a history need one clock."""
     own = {"mode": "throughput", "clients": None, "warmup_ns": 0, **_HISTORY_SHAPE}
+    own["latency_of"] = None
     own["duration_ns"], contended = schedule.duration_ns, for_history(traffic)
     for way in _by_store(ways):
         yield replace(_trial(site, contended, way, own, contended.name), is_history=True)
