@@ -37,6 +37,14 @@ endif()
 find_library(OFFPATH_VERBS_LIBRARY ibverbs)
 find_path(OFFPATH_VERBS_HEADERS infiniband/verbs.h)
 
+# In a wheel the programs lie beside the command.
+set(OFFPATH_PROGRAMS_DIR ${CMAKE_INSTALL_BINDIR})
+set(OFFPATH_KIT_DIR ${CMAKE_INSTALL_DATADIR}/offpath/agent-source)
+if(SKBUILD)
+  set(OFFPATH_PROGRAMS_DIR "${SKBUILD_SCRIPTS_DIR}")
+  set(OFFPATH_KIT_DIR "${SKBUILD_DATA_DIR}/share/offpath/agent-source")
+endif()
+
 add_subdirectory(lib)
 add_subdirectory(paths/router)
 add_subdirectory(bench/agent)

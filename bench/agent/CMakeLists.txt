@@ -14,28 +14,20 @@ endif()
 target_link_libraries(offpath-agent PRIVATE offpath_measuring nlohmann_json::nlohmann_json)
 
 set_target_properties(offpath-agent PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-
-# In a wheel the agent lies beside the command.
-set(share ${CMAKE_INSTALL_DATADIR})
-if(SKBUILD)
-  install(TARGETS offpath-agent DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT agent)
-  set(share "${SKBUILD_DATA_DIR}/share")
-else()
-  install(TARGETS offpath-agent COMPONENT agent)
-endif()
+install(TARGETS offpath-agent DESTINATION "${OFFPATH_PROGRAMS_DIR}" COMPONENT agent)
 
 # What "offpath deploy" sends to a node that must build its own: the sources, and the headers that
 # a machine without development packages lacks.
-function(add_to_kit folder destination)
-  install(DIRECTORY ${folder} DESTINATION ${share}/offpath/agent-source/${destination}
-          COMPONENT agent MESSAGE_NEVER FILES_MATCHING REGEX "\\.(h|hpp|cpp)$" PATTERN python EXCLUDE)
+function(add_to_kit component folder destination)
+  install(DIRECTORY ${folder} DESTINATION "${OFFPATH_KIT_DIR}/${destination}" COMPONENT ${component}
+          MESSAGE_NEVER FILES_MATCHING REGEX "\\.(h|hpp|cpp)$" PATTERN python EXCLUDE)
 endfunction()
-add_to_kit(${PROJECT_SOURCE_DIR}/lib .)
-add_to_kit(${CMAKE_CURRENT_SOURCE_DIR} bench)
+add_to_kit(agent ${PROJECT_SOURCE_DIR}/lib .)
+add_to_kit(agent ${CMAKE_CURRENT_SOURCE_DIR} bench)
 find_path(OFFPATH_FMT_HEADERS fmt/core.h HINTS ${fmt_DIR}/../../../include REQUIRED)
 find_path(OFFPATH_JSON_HEADERS nlohmann/json.hpp HINTS ${nlohmann_json_DIR}/../../../include REQUIRED)
-add_to_kit(${OFFPATH_FMT_HEADERS}/fmt headers)
-add_to_kit(${OFFPATH_JSON_HEADERS}/nlohmann headers)
+add_to_kit(agent ${OFFPATH_FMT_HEADERS}/fmt headers)
+add_to_kit(agent ${OFFPATH_JSON_HEADERS}/nlohmann headers)
 if(OFFPATH_VERBS_HEADERS)
-  add_to_kit(${OFFPATH_VERBS_HEADERS}/infiniband fallback-headers)
+  add_to_kit(agent ${OFFPATH_VERBS_HEADERS}/infiniband fallback-headers)
 endif()

@@ -1,11 +1,5 @@
 # "offpath deploy" may build it on a node even where it is not built here.
-set(share ${CMAKE_INSTALL_DATADIR})
-set(programs ${CMAKE_INSTALL_BINDIR})
-if(SKBUILD)
-  set(share "${SKBUILD_DATA_DIR}/share")
-  set(programs "${SKBUILD_SCRIPTS_DIR}")
-endif()
-add_to_kit(${CMAKE_CURRENT_SOURCE_DIR} bench)
+add_to_kit(agent ${CMAKE_CURRENT_SOURCE_DIR} bench)
 
 # Builds offpath-micro if that can be done.
 add_custom_target(micro)
@@ -27,4 +21,4 @@ target_link_libraries(offpath-micro PRIVATE
   offpath_packet offpath_accel PkgConfig::OFFPATH_BENCHMARK)
 set_target_properties(offpath-micro PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 add_dependencies(micro offpath-micro)
-install(TARGETS offpath-micro DESTINATION "${programs}" COMPONENT micro EXCLUDE_FROM_ALL)
+install(TARGETS offpath-micro DESTINATION "${OFFPATH_PROGRAMS_DIR}" COMPONENT micro EXCLUDE_FROM_ALL)

@@ -4,12 +4,14 @@ import platform
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from command import ROOT, bench, offpath, written
+from command import AGENT, ROOT, bench, offpath, written
 from fake_nodes import bed, doctor, require, require_namespaces, script
 from offpath import store
+from offpath_bench.launcher import node_script
 
 
 def node(home, settings=""):
@@ -112,3 +114,16 @@ def test_an_arm_node_without_a_compiler_gets_a_cross_built_agent(tmp_path):
     )
     assert {row["status"] for row in bench(tmp_path / "out", flags, "--testbed", testbed)} == {"ok"}
     assert store.read_run(tmp_path / "out").nodes["host"]["architecture"] == "aarch64"
+
+
+@pytest.mark.arm64
+def test_the_kit_has_all_that_the_store_includes(tmp_path):
+    require(platform.machine() == "x86_64", "an x86-64 machine")
+    kit = shutil.copytree(Path(AGENT).parents[1] / "share/offpath/agent-source", tmp_path / "kit")
+    # Without this machine's /usr/include, the cross compiler has only the standard libraries.
+    check = """printf '#include "%s"\\n' $sources >all.cpp
+    aarch64-linux-gnu-g++ --sysroot=/absent $flags -M all.cpp"""
+    recipe = "".join(map(node_script, ("compile.sh", "offpath-kvs.sh")))
+    done = subprocess.run(["sh", "-ec", recipe + check], cwd=kit, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "fallback-headers/xxhash.h" in done.stdout and "/usr/include/" not in done.stdout

@@ -9,11 +9,11 @@ export compiler flags version
 compile() {
   own=$1
   shift
-  # The space ends the build once nobody reads it. The files that only speak JSON are slow to
-  # optimize, and not worth it.
+  # The space ends the build once nobody reads it. The files that only read and write text are
+  # slow to optimize, and not worth it.
   printf '%s\n' "$@" | own=$own xargs -P "$(nproc)" -n 1 sh -c '
     printf " " >&3 || exit 255
-    ! grep -q nlohmann/json.hpp "$0" || own="$own -O1"
+    ! grep -q -e nlohmann/json.hpp -e CLI/CLI.hpp "$0" || own="$own -O1"
     $compiler $flags $own -DOFFPATH_VERSION="\"$version\"" -c "$0" -o "$0.o"' 3>&2 >log 2>&1
 }
 
