@@ -11,7 +11,7 @@ import pytest
 from command import AGENT, offpath, written
 from fake_nodes import bed, script
 from offpath.results import Results
-from offpath_paths.planning.kvs_workload import ALTERNATIVES
+from offpath_paths.planning.kvs_workload import ALTERNATIVES, Settings
 
 PROGRAM = Path(AGENT).with_name("offpath-kvs")
 BRIEF = ("--repeat=1", "--duration=10ms", "--server-threads=1", "--threads=1", "--no-report")
@@ -148,6 +148,22 @@ def test_a_client_keeps_up_its_load_until_a_late_one_has_measured(tmp_path):
     assert (row["status"], row["clients"]) == ("ok", 2)
     # Their own warm-ups and windows hold 25 Gets, and the wait 500.
     assert row["gets"] > 200
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_soc_starts_with_the_least_memory_that_is_not_skipped(tmp_path, threads):
+    least = Settings(keys=200_000, server_threads=threads).soc_index_bytes
+    flags = f"--alternative soc-index-read --mode latency --keys 200000 --server-threads {threads}"
+    _, (row,) = run(tmp_path / "least", flags, f"--soc-memory={least}")
+    assert row["status"] == "ok"
+    _, (row,) = run(tmp_path / "less", flags, f"--soc-memory={least - 1}", status=1)
+    assert f"the index takes {-(-least // 1024)}KiB" in row["reason"]
+
+
+def test_the_soc_has_room_for_the_inserts_of_several_threads(tmp_path):
+    flags = "--workload d --value-size 16 --alternative soc-index-read --mode throughput"
+    _, (row,) = run(tmp_path / "out", flags, "--threads=2", "--duration=50ms")
+    assert row["status"] == "ok"
 
 
 def test_a_remote_node_is_told_to_deploy_and_then_runs_its_copy(tmp_path):

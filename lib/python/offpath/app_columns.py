@@ -42,7 +42,7 @@ PARAMETERS = (
         "soc_memory",
         units.parse_size,
         "For the SoC's copy of the index and its cache. 0 leaves the SoC out. Default: room for "
-        "the index and a tenth of the items.",
+        "the index, and for a tenth of the items up to 1GiB.",
         (0, 2**40),
         units.format_size,
     ),

@@ -20,16 +20,18 @@ GET_CLASSES = ("hot-get", "cold-get")
 TRANSPORTS = ("emu-rdma", "shm", "rdma", "tcp")
 
 # The store's layout and messages, as apps/kvs has them.
-_INDEX_BYTES_PER_KEY = 21.4
 _BUCKET_BYTES = 64
+_KEYS_PER_HOME = 3
+#: Beyond the last home bucket, for probes to run into.
+_SPARE_BUCKETS = 63
+#: What the SoC adds to the host's index: for each bucket, and for each thread.
+_LOCK_COUNT_BYTES, _LEAST_CACHE_BYTES = 2, 8 * 2**10
 _ITEM_HEADER_BYTES = _ITEM_ALIGNMENT = 16
 _MESSAGE_HEADER_BYTES = 8
 _LOCK_BYTES = _MESSAGE_HEADER_BYTES + 8
 _UNLOCK_BYTES = _LOCK_BYTES + _BUCKET_BYTES
 #: Beside each cached item: its part of a bucket, and the counts of its reads.
 _CACHE_BYTES_PER_KEY = 30
-#: Of the SoC's memory: the buckets that probes run into, and the smallest cache.
-_BYTES_PER_THREAD = 16 * 2**10
 
 #: Unless `soc_memory` is given, the cache has room for this share of the items, up to that size.
 _CACHED_SHARE, _MOST_CACHE_BYTES = 0.1, 2**30
@@ -102,13 +104,23 @@ class Settings:
     def key_room(self) -> int:
         """The keys that the index is made for: chance gives some threads more than others."""
         threads = self.server_threads or 1
-        return self.keys + math.ceil(6 * math.sqrt(self.keys * threads)) * (threads > 1)
+        each = -(-self.keys // threads)
+        return threads * (each + int(6 * math.sqrt(each)) * (threads > 1))
 
     @property
-    def index_bytes(self) -> int:
+    def _buckets(self) -> int:
+        threads = self.server_threads or 1
+        return threads * (self.key_room // threads // _KEYS_PER_HOME + 1 + _SPARE_BUCKETS)
+
+    @property
+    def host_index_bytes(self) -> int:
+        return self._buckets * _BUCKET_BYTES
+
+    @property
+    def soc_index_bytes(self) -> int:
         """What the SoC needs before it can cache anything."""
-        fixed = _BYTES_PER_THREAD * (self.server_threads or 1)
-        return math.ceil(_INDEX_BYTES_PER_KEY * self.key_room) + fixed
+        fixed = _LEAST_CACHE_BYTES * (self.server_threads or 1)
+        return self.host_index_bytes + self._buckets * _LOCK_COUNT_BYTES + fixed
 
     @property
     def soc_bytes(self) -> int:
@@ -116,11 +128,11 @@ class Settings:
             return self.soc_memory_bytes
         items = max(_CACHED_SHARE * self.keys, _FEWEST_CACHED * (self.server_threads or 1))
         cache = min(items * (self.item_bytes + _CACHE_BYTES_PER_KEY), _MOST_CACHE_BYTES)
-        return math.ceil((self.index_bytes + cache) / 1024) * 1024
+        return math.ceil((self.soc_index_bytes + cache) / 1024) * 1024
 
     @property
     def hot_keys(self) -> int:
-        rest = max(self.soc_bytes - self.index_bytes, 0)
+        rest = max(self.soc_bytes - self.soc_index_bytes, 0)
         return min(rest // (self.item_bytes + _CACHE_BYTES_PER_KEY), self.keys)
 
     @property
@@ -134,8 +146,8 @@ class Settings:
             return None
         if not self.soc_bytes:
             return "soc_memory is 0, which leaves the SoC out"
-        if self.soc_bytes < self.index_bytes:
-            needed = units.format_size(math.ceil(self.index_bytes / 1024) * 1024)
+        if self.soc_bytes < self.soc_index_bytes:
+            needed = units.format_size(math.ceil(self.soc_index_bytes / 1024) * 1024)
             return f"the SoC's copy of the index takes {needed}, which is more than soc_memory"
         if alternative in CACHE_ALTERNATIVES and not self.hot_keys:
             return "beside the index, soc_memory has no room for an item"

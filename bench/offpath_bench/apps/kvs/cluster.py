@@ -83,7 +83,7 @@ class Cluster:
             "host",
             loading_s,
             threads=settings.server_threads,
-            memory_bytes=grown.index_bytes + heap_bytes,
+            memory_bytes=grown.host_index_bytes + heap_bytes,
             keys=grown.keys,
             lease_ns=round(self._fleet.testbed.timeout_s * 1e9 / _LEASES_PER_TIMEOUT),
             **self._records(),
@@ -91,7 +91,7 @@ class Cluster:
         self._host = {"host_address": _address(site.host), "host_port": listening["port"]}
         if self.needs.soc and site.soc:
             # The room for inserts is not to come out of the cache.
-            memory_bytes = settings.soc_bytes + grown.index_bytes - settings.index_bytes
+            memory_bytes = settings.soc_bytes + grown.soc_index_bytes - settings.soc_index_bytes
             self._serve(site.soc, "soc", loading_s, **self._host, memory_bytes=memory_bytes)
 
     def _records(self) -> Message:
