@@ -166,6 +166,18 @@ def test_the_soc_has_room_for_the_inserts_of_several_threads(tmp_path):
     assert row["status"] == "ok"
 
 
+def test_alternatives_that_do_not_use_the_cache_never_meet_a_full_one(tmp_path):
+    log = tmp_path / "requests"
+    noting = f"""while read -r line; do
+      printf '%s\\n' "$line" >>{log}; printf '%s\\n' "$line"
+    done | {PROGRAM} "$@" """
+    flags = "--alternative soc-cache-read,soc-index-read --mode latency --keys 100 --testbed"
+    run(tmp_path / "out", flags, bed_with(tmp_path, noting), "--repeat=2")
+    requests = map(json.loads, log.read_text().splitlines())
+    steps = [r.get("alternative", "new") for r in requests if r["do"] in ("soc", "prepare")]
+    assert steps == ["new", "soc-index-read", "new", "soc-cache-read", "new", "soc-index-read"]
+
+
 def test_a_remote_node_is_told_to_deploy_and_then_runs_its_copy(tmp_path):
     # Without libraries, nothing is built there.
     host = {"launcher": f"env HOME={tmp_path} PKG_CONFIG_LIBDIR=/absent", "agent": "~/bin/agent"}

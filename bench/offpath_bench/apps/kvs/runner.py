@@ -56,6 +56,7 @@ class Runner:
         self._site, self._fleet, self._history = site, site.fleet, history
         self._processes = Processes(PROGRAM, site.fleet)
         self._cluster: Cluster | None = None
+        self._started_for: tuple[object, ...] = ()
         self._peaks: dict[str, float] = {}
 
     def stop(self) -> None:
@@ -80,10 +81,11 @@ class Runner:
     def _store_for(self, trial: Trial, point: Parameters) -> Cluster:
         """A history begins with the loaded records, and so does each point that inserts more."""
         inserts = self._inserts(trial, point)
-        cluster, wanted = self._cluster, (trial.traffic, trial.way.needs)
-        if not cluster or inserts or trial.is_history or (cluster.traffic, cluster.needs) != wanted:
-            cluster = self._cluster = Cluster(self._site, *wanted, **trial.deepest)
+        cluster, wanted = self._cluster, (trial.traffic, trial.way.store)
+        if not cluster or inserts or trial.is_history or self._started_for != wanted:
+            cluster = Cluster(self._site, trial.traffic, trial.way.needs, **trial.deepest)
             cluster.start(self._processes, inserts)
+            self._cluster, self._started_for = cluster, wanted
         if cluster.connect(trial.way, point) and trial.way.uses_cache:
             _warm(cluster, trial.way)
         return cluster

@@ -54,7 +54,7 @@ def _trial(site: Site, traffic: Traffic, way: Way, own: Parameters, label: str |
 
 def _by_store(ways: Sequence[Way]) -> list[Way]:
     """Those that can share a store come together."""
-    return sorted(ways, key=lambda way: way.needs)
+    return sorted(ways, key=lambda way: way.store)
 
 
 def timed(

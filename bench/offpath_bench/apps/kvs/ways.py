@@ -52,6 +52,11 @@ class Way:
         """A plan's router may turn to the cache when the load is light."""
         return self.needs.soc if self.plan else self.name in kvs_workload.CACHE_ALTERNATIVES
 
+    @property
+    def store(self) -> tuple[Needs, bool]:
+        """Ways share one only if this is the same: in a full cache, each Put costs a refill."""
+        return self.needs, self.uses_cache
+
 
 def single(alternative: str) -> Way:
     return Way(alternative, (alternative,))
