@@ -178,6 +178,13 @@ def test_alternatives_that_do_not_use_the_cache_never_meet_a_full_one(tmp_path):
     assert steps == ["new", "soc-index-read", "new", "soc-cache-read", "new", "soc-index-read"]
 
 
+def test_a_long_timeout_gives_a_lease_that_the_host_grants(tmp_path):
+    nodes = {role: {"agent": None} for role in ("client", "host", "soc")}
+    flags = "--alternative soc-index-read --mode latency --keys 100 --testbed"
+    _, (row,) = run(tmp_path / "out", flags, bed(tmp_path, 'timeout = "3600s"', **nodes))
+    assert row["status"] == "ok"
+
+
 def test_a_remote_node_is_told_to_deploy_and_then_runs_its_copy(tmp_path):
     # Without libraries, nothing is built there.
     host = {"launcher": f"env HOME={tmp_path} PKG_CONFIG_LIBDIR=/absent", "agent": "~/bin/agent"}

@@ -21,6 +21,8 @@ _LOAD_S_PER_KEY, _LOAD_S_PER_BYTE = 20e-6, 50e-9
 _EXTRA_PATIENCE_S = 1
 #: A SoC that a busy machine delays keeps its lease, and one that hangs delays no Put for too long.
 _LEASES_PER_TIMEOUT = 4
+#: The host grants none longer.
+_LONGEST_LEASE_S = 60
 
 
 def _address(node: Node) -> str:
@@ -78,6 +80,7 @@ class Cluster:
         staged = self._in_flight * (settings.server_threads or 1)
         heap_bytes = math.ceil((_HEAP_MARGIN * grown.key_room + staged) * settings.item_bytes)
         loading_s = grown.keys * _LOAD_S_PER_KEY + heap_bytes * _LOAD_S_PER_BYTE
+        lease_s = min(self._fleet.testbed.timeout_s / _LEASES_PER_TIMEOUT, _LONGEST_LEASE_S)
         listening = self._serve(
             site.host,
             "host",
@@ -85,7 +88,7 @@ class Cluster:
             threads=settings.server_threads,
             memory_bytes=grown.host_index_bytes + heap_bytes,
             keys=grown.keys,
-            lease_ns=round(self._fleet.testbed.timeout_s * 1e9 / _LEASES_PER_TIMEOUT),
+            lease_ns=round(lease_s * 1e9),
             **self._records(),
         )
         self._host = {"host_address": _address(site.host), "host_port": listening["port"]}
