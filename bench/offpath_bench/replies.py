@@ -54,6 +54,7 @@ class _Machine(BaseModel):
     architecture: str
     os: str | None
     page_bytes: int
+    memory_bytes: float | None = None
     bluefield_soc: bool
     locked_memory_bytes: NonNegativeInt | Literal["unlimited"]
     huge_pages_free: int | None

@@ -1,6 +1,7 @@
 """`offpath app kvs`, on this machine and on the emulated card."""
 
 import json
+import re
 import shutil
 import subprocess
 from collections import defaultdict
@@ -183,6 +184,13 @@ def test_a_long_timeout_gives_a_lease_that_the_host_grants(tmp_path):
     flags = "--alternative soc-index-read --mode latency --keys 100 --testbed"
     _, (row,) = run(tmp_path / "out", flags, bed(tmp_path, 'timeout = "3600s"', **nodes))
     assert row["status"] == "ok"
+
+
+def test_a_store_that_exceeds_the_machine_s_memory_is_skipped(tmp_path):
+    flags = "--alternative host-read --mode load --value-size 1MiB --keys 100000000"
+    _, rows = run(tmp_path / "out", flags, status=1)
+    assert {row["status"] for row in rows} == {"skipped"}
+    assert re.match(r"the store needs 107,4\d\d\.\dGiB on the machine of host", rows[0]["reason"])
 
 
 def test_a_remote_node_is_told_to_deploy_and_then_runs_its_copy(tmp_path):

@@ -11,6 +11,7 @@ from offpath_bench.apps.kvs.site import Site
 from offpath_bench.apps.kvs.traffic import OPERATIONS, Traffic
 from offpath_bench.apps.kvs.ways import Needs, Way
 from offpath_bench.apps.program import Processes
+from offpath_bench.outcome import Skip
 from offpath_bench.request import MAX_GAP_NS, Parameters, threads_of
 from offpath_bench.testbed import Node
 
@@ -72,13 +73,23 @@ class Cluster:
         return reply
 
     def start(self, processes: Processes, inserts: int) -> None:
-        """In place of any earlier store. It has the records, and room for that many more."""
+        """In place of any earlier store. It has the records, and room for that many more.
+
+        Raises `Skip`, and leaves the earlier one alone, if a machine has too little memory.
+        """
         site, settings = self._site, self.traffic.settings
-        self._agents = processes.only_on(self.nodes)
         grown = replace(settings, keys=settings.keys + inserts)
         # A Put's item is made before the old one is freed, and all Puts may go to one thread.
         staged = self._in_flight * (settings.server_threads or 1)
         heap_bytes = math.ceil((_HEAP_MARGIN * grown.key_room + staged) * settings.item_bytes)
+        memory = {site.host: grown.host_index_bytes + heap_bytes}
+        if self.needs.soc and site.soc:
+            # The room for inserts is not to come out of the cache.
+            memory[site.soc] = settings.soc_bytes + grown.soc_index_bytes - settings.soc_index_bytes
+        if lack := site.lack_of_memory(memory):
+            remedy = "fewer keys or smaller values"
+            raise Skip(f"{lack}. Use {remedy}{', or a shorter --duration' if inserts else ''}.")
+        self._agents = processes.only_on(self.nodes)
         loading_s = grown.keys * _LOAD_S_PER_KEY + heap_bytes * _LOAD_S_PER_BYTE
         lease_s = min(self._fleet.testbed.timeout_s / _LEASES_PER_TIMEOUT, _LONGEST_LEASE_S)
         listening = self._serve(
@@ -86,16 +97,14 @@ class Cluster:
             "host",
             loading_s,
             threads=settings.server_threads,
-            memory_bytes=grown.host_index_bytes + heap_bytes,
+            memory_bytes=memory[site.host],
             keys=grown.keys,
             lease_ns=round(lease_s * 1e9),
             **self._records(),
         )
         self._host = {"host_address": _address(site.host), "host_port": listening["port"]}
         if self.needs.soc and site.soc:
-            # The room for inserts is not to come out of the cache.
-            memory_bytes = settings.soc_bytes + grown.soc_index_bytes - settings.soc_index_bytes
-            self._serve(site.soc, "soc", loading_s, **self._host, memory_bytes=memory_bytes)
+            self._serve(site.soc, "soc", loading_s, **self._host, memory_bytes=memory[site.soc])
 
     def _records(self) -> Message:
         settings = self.traffic.settings

@@ -16,7 +16,7 @@ from offpath_bench.apps.kvs.ways import Way
 from offpath_bench.apps.program import Processes
 from offpath_bench.figures import LEFT_BEHIND
 from offpath_bench.launcher import NodeError
-from offpath_bench.outcome import Outcome
+from offpath_bench.outcome import Outcome, Skip
 from offpath_bench.request import Parameters, threads_of
 
 _BRIEF = {"mode": "throughput", "warmup_ns": 0, "duration_ns": 50_000_000}
@@ -149,6 +149,8 @@ class Runner:
             if reason := self._site.obstacle(way.needs) or next(filter(None, ruled_out), None):
                 return replace(outcome, status="skipped", reason=reason)
             (self._check if trial.is_history else self._time)(trial, outcome)
+        except Skip as skip:
+            return Outcome(trial.point.parameters, "skipped", str(skip), outcome.device)
         except NodeError as error:
             self.stop()
             self._fleet.discard([error.node.name])

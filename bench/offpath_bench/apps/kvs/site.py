@@ -16,6 +16,8 @@ from offpath_paths.planning.kvs_workload import TRANSPORTS
 _SOC_PATHS = ("client-soc", "soc-host")
 #: It takes this many to keep the built-in card busy.
 _EMULATED_CLIENT_THREADS = 16
+#: Of a machine's memory. The rest is for its system, and for the store's buffers.
+_USABLE_MEMORY = 0.9
 
 
 def require_suitable(testbed: Testbed) -> None:
@@ -101,6 +103,18 @@ class Site:
     def _machine(self, node: Node) -> Machine:
         machine: Machine = self.fleet.agent(node).greeting["machine"]
         return machine
+
+    def lack_of_memory(self, wanted: Mapping[Node, int]) -> str | None:
+        """Why those nodes cannot have that many bytes each, if they cannot."""
+        for node in wanted:
+            machine = self._machine(node)
+            needed = sum(n for its, n in wanted.items() if same_machine(machine, self._machine(its)))
+            if (has := machine.get("memory_bytes")) and needed > _USABLE_MEMORY * has:
+                return (
+                    f"the store needs {needed / 2**30:,.1f}GiB on the machine of {node}, and may "
+                    f"take {_USABLE_MEMORY:.0%} of its {has / 2**30:,.1f}GiB"
+                )
+        return None
 
     def placement(self, needs: Needs, threads: int, server_threads: int) -> Placement:
         """Of `nodes`. The emulated card's threads run on modelled cores."""
