@@ -33,7 +33,10 @@ def test_each_alternative_has_the_steps_and_sizes_of_the_layout():
         (HOST, "send", 1028, 8),
         ("host-soc", "send", 16, 8),
         ("host-soc", "send", 80, None),
+        ("soc-host", "read", 1040, None),
     ]
+    without_cache = classes_of(soc_memory=Settings().soc_index_bytes)["put"]
+    assert [each.op for each in without_cache.alternatives[0].steps] == ["send"] * 3
     for each in classes["hot-get"].alternatives:
         assert each.steps[-1].accepts("emu-dma") == each.name.endswith("-dma")
         assert each.steps[-1].accepts("rdma") != each.name.endswith("-dma")

@@ -212,6 +212,9 @@ def _put_steps(settings: Settings) -> list[_Content]:
     if not settings.obstacle("soc-proxy"):
         steps.append(_step(settings, "host-soc", _LOCK_BYTES, _MESSAGE_HEADER_BYTES))
         steps.append(_step(settings, "host-soc", _UNLOCK_BYTES) | {"op": "send"})
+    if not settings.obstacle("soc-cache-read"):
+        # The refill of a cached key. A step has no share, so it counts for every Put.
+        steps.append(_step(settings, "soc-host", settings.item_bytes))
     return steps
 
 
