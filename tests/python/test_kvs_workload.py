@@ -139,6 +139,18 @@ def test_later_files_then_properties_then_flags_win(tmp_path):
     )
 
 
+def test_a_file_may_be_named_like_a_letter(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    for name in "ae":
+        written(tmp_path / name, "recordcount=7\nfieldcount=1")
+        for read in (traffic(files=[name]), traffic(f"./{name}")):
+            assert (read.name, read.settings.keys) == (name, 7)
+    assert not caplog.text
+    assert traffic("a").name == "YCSB A" and "give ./a" in caplog.text
+    with pytest.raises(InputError, match='-P: cannot read "b"'):
+        traffic(files=["b"])
+
+
 def test_what_is_not_heeded_is_named(tmp_path, caplog):
     text = "recordcount=9\nreadproportion=0.5\nUpdateProportion=0.5\nthreadcount=4\ntable=t"
     assert traffic(written(tmp_path / "w", text)).mix == "read 90.91%, update 9.091%"

@@ -29,13 +29,13 @@ def _from_toml(name: str, flags: Table) -> Traffic:
 
 
 def _from_ycsb(
-    sources: list[str], overrides: Sequence[str], flags: Table, base: Settings
+    name: str | None, files: Sequence[str], overrides: Sequence[str], flags: Table, base: Settings
 ) -> Traffic:
     if "write_ratio" in flags.content:
         flags.refuse("write_ratio", "a YCSB workload has its own. Use -p updateproportion=0.2.")
     given = read_settings(flags, base)
     records = [f"recordcount={given.keys}"] * ("keys" in flags.content)
-    traffic = read_ycsb(sources, [*overrides, *records], given)
+    traffic = read_ycsb(name, files, [*overrides, *records], given)
     return replace(traffic, settings=read_settings(flags, traffic.settings))
 
 
@@ -58,13 +58,13 @@ def read_traffics(
     traffics = []
     for name in dict.fromkeys(each for typed in names for each in _split(typed)):
         if not _is_ours(name):
-            traffics.append(_from_ycsb([name, *files], overrides, flags, base))
+            traffics.append(_from_ycsb(name, files, overrides, flags, base))
         elif files or overrides:
             raise InputError(f"-P and -p are for YCSB's workloads, and {name} is not one")
         else:
             traffics.append(_from_toml(name, flags))
     if not traffics and (files or overrides):
-        traffics.append(_from_ycsb(list(files), overrides, flags, base))
+        traffics.append(_from_ycsb(None, files, overrides, flags, base))
     if len({each.settings.transport for each in traffics}) > 1:
         raise InputError("the workloads name different transports. Pick one with --transport.")
     return traffics or [traffic_of(read_settings(flags, base))]

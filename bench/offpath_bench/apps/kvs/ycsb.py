@@ -7,7 +7,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import NamedTuple, NoReturn, TypeVar
 
 from offpath import units, words
 from offpath.app_columns import DISTRIBUTIONS
@@ -77,6 +77,11 @@ _T = TypeVar("_T")
 _log = logging.getLogger(__name__)
 
 
+class _Source(NamedTuple):
+    label: str
+    given: dict[str, Property]
+
+
 class _Properties:
     def __init__(self, given: dict[str, Property], name: str) -> None:
         self.given, self.name = given, name
@@ -98,19 +103,25 @@ class _Properties:
             self.refuse(key, f"{str(error).rstrip('.')}{hint}")
 
 
-def _source(name: str) -> dict[str, Property]:
-    letter = name.lower()
-    if letter == "e":
-        raise InputError(f"--workload {name}: workload E is made of scans, and {_NO_SCANS}")
-    if letter in _LETTERS:
-        return {k: Property(v, f"--workload {name}") for k, v in (_CORE | _LETTERS[letter]).items()}
+def _file(name: str, problem: str) -> _Source:
     try:
-        return read_properties(Path(name))
+        return _Source(Path(name).name, read_properties(Path(name)))
     except OSError as error:
-        raise InputError(
-            f'"{name}" is not one of the workloads {", ".join(_LETTERS)}, and cannot be read as a '
-            f"file: {error.strerror}"
-        ) from None
+        raise InputError(f"{problem}: {error.strerror}") from None
+
+
+def _workload(name: str) -> _Source:
+    """As with any built-in name, a letter comes before a file."""
+    letter, flag = name.lower(), f"--workload {name}"
+    if letter not in (*_LETTERS, "e"):
+        problem = f'"{name}" is not one of the workloads {", ".join(_LETTERS)}'
+        return _file(name, f"{problem}, and cannot be read as a file")
+    if Path(name).is_file():
+        _log.warning("%s is YCSB's own. For the file of that name, give ./%s", flag, name)
+    if letter == "e":
+        raise InputError(f"{flag}: workload E is made of scans, and {_NO_SCANS}")
+    given = {key: Property(value, flag) for key, value in (_CORE | _LETTERS[letter]).items()}
+    return _Source(f"YCSB {name.upper()}", given)
 
 
 def _override(typed: str) -> tuple[str, Property]:
@@ -173,10 +184,15 @@ def _distribution(text: str) -> str:
     return words.parse_word(text, DISTRIBUTIONS)
 
 
-def read_ycsb(sources: Sequence[str], overrides: Sequence[str], store: Settings) -> Traffic:
-    """`sources` are letters or files, and later ones win. `store` has what YCSB leaves open."""
-    given = {key: value for name in sources for key, value in _source(name).items()}
-    properties = _Properties(given | dict(map(_override, overrides)), ", ".join(sources) or "-p")
+def read_ycsb(
+    workload: str | None, files: Sequence[str], overrides: Sequence[str], store: Settings
+) -> Traffic:
+    """`workload` is a letter or a file. Later properties win. `store` has what YCSB leaves open."""
+    sources = [] if workload is None else [_workload(workload)]
+    sources += [_file(name, f'-P: cannot read "{name}"') for name in files]
+    given = {key: value for source in sources for key, value in source.given.items()}
+    typed = ", ".join(filter(None, (workload, *files))) or "-p"
+    properties = _Properties(given | dict(map(_override, overrides)), typed)
     _require_supported(properties)
     count = partial(properties.value, parse=within(1, math.inf, parse_count, "1 or more"))
     fields, length = count("fieldcount"), count("fieldlength")
@@ -198,5 +214,5 @@ def read_ycsb(sources: Sequence[str], overrides: Sequence[str], store: Settings)
         skew=0 if distribution == "uniform" else _ZIPFIAN_CONSTANT,
         write_ratio=write_ratio(operations),
     )
-    names = (f"YCSB {n.upper()}" if n.lower() in _LETTERS else Path(n).name for n in sources)
-    return Traffic(settings, operations, distribution == "latest", " + ".join(names) or None)
+    label = " + ".join(source.label for source in sources)
+    return Traffic(settings, operations, distribution == "latest", label or None)
