@@ -27,12 +27,13 @@ def share(row, alternative):
     return row.get(f"served_by_{alternative.replace('-', '_')}", 0)
 
 
-def plan_file(file, **classes):
+def plan_file(file, settings=None, **classes):
     requests = [
         {"name": name.replace("_", "-"), "alternatives": [{"name": only, "share": 1}]}
         for name, only in classes.items()
     ]
     plan = {"format": 1, "source": "emulated", "device": "model", "predicted": {}}
+    plan |= {"workload": {"kvs": settings}} if settings else {}
     return written(file, json.dumps(plan | {"requests": requests}))
 
 
@@ -107,6 +108,21 @@ def test_a_plan_sends_hot_and_cold_gets_their_own_ways(tmp_path):
     assert share(row, "soc-cache-read") == pytest.approx(row["hot_share"], abs=0.05)
     assert share(row, "host-send") == pytest.approx(1 - row["hot_share"], abs=0.05)
     assert row["settings"] == "cold-get=100.0% host-send; hot-get=100.0% soc-cache-read"
+
+
+@pytest.mark.parametrize(("made_for", "taken"), [("tcp", "tcp"), ("emu-rdma", "shm")])
+def test_a_plan_s_settings_are_the_defaults_where_the_testbed_allows(tmp_path, made_for, taken):
+    settings = {"keys": 70, "transport": made_for, "dma": False}
+    plan = plan_file(tmp_path / "plan.json", settings, hot_get="host-read", cold_get="host-read")
+    _, (row,) = run(tmp_path / "out", "--alternative plan --mode latency --plan", plan)
+    assert (row["keys"], row["transport"]) == (70, taken)
+
+
+def test_a_plan_without_dma_keeps_it_off(tmp_path):
+    settings = {"keys": 70, "dma": False}
+    plan = plan_file(tmp_path / "plan.json", settings, hot_get="host-read", cold_get="host-read")
+    flags = "--testbed bluefield2-emulated --alternative soc-proxy-dma --mode latency --plan"
+    assert "Skipped soc-proxy-dma: dma is false" in run(tmp_path / "out", flags, plan)[0].stderr
 
 
 def test_a_plan_is_made_from_the_paths_and_then_run(tmp_path):

@@ -1,5 +1,6 @@
 """`offpath app kvs`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -96,7 +97,8 @@ def kvs(
     if plan not in (None, _AUTO):
         file = Path(plan) / running.PLAN_FILE if Path(plan).is_dir() else Path(plan)
         chosen.append(ways.planned(load_plan(file), file))
-        base = chosen[-1].made_for or base
+        # Its transport is the default only on a testbed that has it, which `site_on` finds out.
+        base = replace(chosen[-1].made_for or base, transport=None)
     traffics = read_traffics(workload or (), files or (), overrides or (), settings, base)
     if plan == _AUTO and traffics[1:]:
         raise InputError(f"--plan {_AUTO} makes one plan, so it takes one workload")

@@ -107,7 +107,8 @@ def measure(testbed: Testbed, job: Job, directory: Path) -> None:
         history.require_new(job.history)
     has_soc = "soc" in testbed.roles and (job.makes_plan or any(w.needs.soc for w in job.ways))
     with measuring.fleet_on(testbed, ["client-host"], ["soc"] * has_soc) as fleet:
-        site = site_on(fleet, job.traffics[0].settings.transport, has_soc)
+        planned = next((way.made_for.transport for way in job.ways if way.made_for), None)
+        site = site_on(fleet, job.traffics[0].settings.transport, has_soc, planned)
         PROGRAM.require_on(fleet, site.nodes(Needs(has_soc, dma=False)))
         job = replace(job, traffics=[_settled(site, each) for each in job.traffics])
         for way, traffic in product(job.ways, job.traffics):

@@ -44,9 +44,10 @@ def _obstacle(fleet: Fleet, path: str, transport: str) -> str | None:
     return None
 
 
-def _default_transport(fleet: Fleet, has_soc: bool) -> str:
+def _default_transport(fleet: Fleet, has_soc: bool, preferred: str | None) -> str:
     """The one that joins most of the roles."""
-    offered = [name for name in TRANSPORTS if name in choices.transports_of(fleet, "client-host")]
+    ranked = sorted(TRANSPORTS, key=lambda name: name != preferred)
+    offered = [name for name in ranked if name in choices.transports_of(fleet, "client-host")]
     paths = ("client-host", *_SOC_PATHS * has_soc)
     return min(offered or ["tcp"], key=lambda t: [bool(_obstacle(fleet, p, t)) for p in paths])
 
@@ -141,7 +142,8 @@ class Site:
         return min(most, *map(self._cores, self.clients))
 
 
-def site_on(fleet: Fleet, transport: str | None, has_soc: bool) -> Site:
+def site_on(fleet: Fleet, transport: str | None, has_soc: bool, preferred: str | None) -> Site:
+    """Without a `transport`, `preferred` is taken if it does as well as any."""
     if transport and fleet.testbed.card:
         transport = STAND_INS.get(transport, transport)
-    return Site(fleet, transport or _default_transport(fleet, has_soc), has_soc)
+    return Site(fleet, transport or _default_transport(fleet, has_soc, preferred), has_soc)

@@ -1,7 +1,7 @@
 """The ways to serve Gets that a run compares: single alternatives, and a plan's combination."""
 
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,9 +65,7 @@ def single(alternative: str) -> Way:
 def _made_for(plan: Plan, file: Path) -> Settings | None:
     if "kvs" not in (plan.workload or {}):
         return None
-    table = Table(plan.workload, str(file), "workload.").table("kvs")
-    # These two belong to the testbed that was measured.
-    return replace(kvs_workload.read_settings(table), transport=None, dma=True)
+    return kvs_workload.read_settings(Table(plan.workload, str(file), "workload.").table("kvs"))
 
 
 def planned(plan: Plan, file: Path) -> Way:
