@@ -209,6 +209,17 @@ def test_a_store_that_exceeds_the_machine_s_memory_is_skipped(tmp_path):
     assert re.match(r"the store needs 107,4\d\d\.\dGiB on the machine of host", rows[0]["reason"])
 
 
+def test_a_transport_that_the_program_lacks_is_skipped_though_the_agent_has_it(tmp_path):
+    testbed = bed_with(tmp_path, f"""{PROGRAM} "$@" | sed -u '/offpath_agent/s/"shm",//'""")
+    flags = f"--alternative host-read --mode latency --keys 100 --testbed {testbed}"
+    _, (row,) = run(tmp_path / "named", flags, "--transport=shm", status=1)
+    assert (row["status"], row["reason"]) == (
+        "skipped",
+        "offpath-kvs on client was built without shm",
+    )
+    assert run(tmp_path / "chosen", flags)[1][0]["transport"] != "shm"
+
+
 def test_a_remote_node_is_told_to_deploy_and_then_runs_its_copy(tmp_path):
     # Without libraries, nothing is built there.
     host = {"launcher": f"env HOME={tmp_path} PKG_CONFIG_LIBDIR=/absent", "agent": "~/bin/agent"}

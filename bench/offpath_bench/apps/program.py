@@ -23,7 +23,7 @@ class Program:
         folder = PurePosixPath(fleet.agent(node).greeting["program"]).parent
         return str(folder / app_program(self.app))
 
-    def require_on(self, fleet: Fleet, nodes: Iterable[Node]) -> None:
+    def _require_on(self, fleet: Fleet, nodes: Iterable[Node]) -> None:
         """Raises `NodeError`, with the remedy, if one of them lacks it."""
         phase = f"looking for {app_program(self.app)}"
         for node in nodes:
@@ -33,6 +33,15 @@ class Program:
                 is_remote = node.launcher and not node.guest
                 then = f' here, then "offpath deploy --app {self.app}"' if is_remote else ""
                 raise NodeError(node, phase, f'there is no {path}. Run "make {self.app}"{then}.')
+
+    def transports_on(self, fleet: Fleet, nodes: Sequence[Node]) -> dict[Node, list[str]]:
+        """It may have been built with others than the agent beside it. Raises `NodeError`."""
+        self._require_on(fleet, nodes)
+        processes = Processes(self, fleet)
+        try:
+            return {n: its.greeting["transports"] for n, its in processes.only_on(nodes).items()}
+        finally:
+            processes.stop()
 
 
 class Processes:

@@ -12,7 +12,6 @@ from offpath.results import Results
 from offpath.tables import Table
 from offpath_bench import measuring, terminal
 from offpath_bench.apps.kvs import history, trials, ways
-from offpath_bench.apps.kvs.replies import PROGRAM
 from offpath_bench.apps.kvs.runner import Runner
 from offpath_bench.apps.kvs.site import Site, require_suitable, site_on
 from offpath_bench.apps.kvs.traffic import Traffic
@@ -109,7 +108,6 @@ def measure(testbed: Testbed, job: Job, directory: Path) -> None:
     with measuring.fleet_on(testbed, ["client-host"], ["soc"] * has_soc) as fleet:
         planned = next((way.made_for.transport for way in job.ways if way.made_for), None)
         site = site_on(fleet, job.traffics[0].settings.transport, has_soc, planned)
-        PROGRAM.require_on(fleet, site.nodes(Needs(has_soc, dma=False)))
         job = replace(job, traffics=[_settled(site, each) for each in job.traffics])
         for way, traffic in product(job.ways, job.traffics):
             ways.warn_of_misfit(way, traffic.settings, site.transport)

@@ -1,12 +1,13 @@
 """Where the store runs on a testbed: its nodes, transports and threads, and what they rule out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from offpath import provenance
 from offpath.errors import InputError
 from offpath.words import STAND_INS
 from offpath_bench import choices, reach
+from offpath_bench.apps.kvs.replies import PROGRAM
 from offpath_bench.apps.kvs.ways import Needs
 from offpath_bench.fleet import Fleet
 from offpath_bench.placement import Machine, Placement, place, same_machine
@@ -32,32 +33,14 @@ def _pairs(fleet: Fleet, path: str) -> Iterator[reach.Ends]:
     return ((each, target) for each in initiators)
 
 
-def _obstacle(fleet: Fleet, path: str, transport: str) -> str | None:
-    testbed = fleet.testbed
-    if problem := missing_role(testbed, path):
-        return problem
-    for ends in _pairs(fleet, path):
-        # Whatever carries the data, the two ends first meet over TCP.
-        reason = reach.obstacle(testbed, transport, ends) or reach.obstacle(testbed, "tcp", ends)
-        if reason := reason or reach.detour(fleet, transport, ends):
-            return reason
-    return None
-
-
-def _default_transport(fleet: Fleet, has_soc: bool, preferred: str | None) -> str:
-    """The one that joins most of the roles."""
-    ranked = sorted(TRANSPORTS, key=lambda name: name != preferred)
-    offered = [name for name in ranked if name in choices.transports_of(fleet, "client-host")]
-    paths = ("client-host", *_SOC_PATHS * has_soc)
-    return min(offered or ["tcp"], key=lambda t: [bool(_obstacle(fleet, p, t)) for p in paths])
-
-
 @dataclass(frozen=True)
 class Site:
     fleet: Fleet
     transport: str
     #: Whether any store of the run has one.
     has_soc: bool
+    #: The transports of each node's program.
+    built: Mapping[Node, Sequence[str]]
 
     @property
     def clients(self) -> list[Node]:
@@ -86,10 +69,30 @@ class Site:
     def dma_transport(self) -> str:
         return STAND_INS["doca-dma"] if self.is_emulated else "doca-dma"
 
+    def _obstacle(self, path: str, transport: str) -> str | None:
+        testbed = self.fleet.testbed
+        if problem := missing_role(testbed, path):
+            return problem
+        for pair in _pairs(self.fleet, path):
+            # The agents' own transports do not matter.
+            ends = [(node, said | {"transports": [transport, "tcp"]}) for node, said in pair]
+            # Whatever carries the data, the two ends first meet over TCP.
+            reason = reach.obstacle(testbed, transport, ends) or reach.obstacle(testbed, "tcp", ends)
+            if reason := reason or reach.detour(self.fleet, transport, ends):
+                return reason
+            for node in (node for node, _ in pair if transport not in self.built[node]):
+                return f"offpath-kvs on {node} was built without {transport}"
+        return None
+
+    def unjoined(self) -> list[bool]:
+        """For each path of the store, whether the transport cannot carry it."""
+        paths = ("client-host", *_SOC_PATHS * self.has_soc)
+        return [bool(self._obstacle(path, self.transport)) for path in paths]
+
     def obstacle(self, needs: Needs) -> str | None:
         links = [(path, self.transport) for path in ("client-host", *_SOC_PATHS * needs.soc)]
         links += [("soc-host", self.dma_transport)] * needs.dma
-        return next(filter(None, (_obstacle(self.fleet, *link) for link in links)), None)
+        return next(filter(None, (self._obstacle(*link) for link in links)), None)
 
     def device(self, needs: Needs, opened: Mapping[Node, str]) -> str:
         """A SmartNIC only if one carries every path. `opened` has what the endpoints reported."""
@@ -143,7 +146,11 @@ class Site:
 
 
 def site_on(fleet: Fleet, transport: str | None, has_soc: bool, preferred: str | None) -> Site:
-    """Without a `transport`, `preferred` is taken if it does as well as any."""
+    """Without a `transport`, it has one that joins most of the roles: if it can, `preferred`."""
     if transport and fleet.testbed.card:
         transport = STAND_INS.get(transport, transport)
-    return Site(fleet, transport or _default_transport(fleet, has_soc, preferred), has_soc)
+    unasked = Site(fleet, "tcp", has_soc, {})
+    built = PROGRAM.transports_on(fleet, unasked.nodes(Needs(has_soc, dma=False)))
+    offered = [name for name in TRANSPORTS if name in choices.transports_of(fleet, "client-host")]
+    names = [transport] if transport else sorted(offered or ["tcp"], key=lambda n: n != preferred)
+    return min((Site(fleet, name, has_soc, built) for name in names), key=Site.unjoined)
