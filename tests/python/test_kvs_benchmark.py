@@ -58,6 +58,7 @@ def test_every_alternative_serves_on_the_emulated_card_and_its_history_is_export
     timed = {row["alternative"]: row for row in rows if row["mode"] == "latency"}
     assert timed.keys() == set(ALTERNATIVES)
     assert all(share(row, name) > 0.5 for name, row in timed.items())
+    assert "under half the hits" not in done.stdout
     # In the card's time, each trip to the host shows.
     ranked = ["soc-cache-send", "soc-index-proxy", "soc-proxy"]
     assert sorted(ranked, key=lambda name: timed[name]["p50_ns"]) == ranked
@@ -218,6 +219,19 @@ def test_a_transport_that_the_program_lacks_is_skipped_though_the_agent_has_it(t
         "offpath-kvs on client was built without shm",
     )
     assert run(tmp_path / "chosen", flags)[1][0]["transport"] != "shm"
+
+
+def test_a_cache_that_stays_cold_is_warmed_for_longer_and_then_noted(tmp_path):
+    log = tmp_path / "runs"
+    # Its client hardly runs, and says that the SoC's index served every Get.
+    missing = f"""sed -u 's/"duration_ns": [0-9]*/"duration_ns": 1000/;T;w {log}' |
+      {PROGRAM} "$@" | sed -u 's/"served_by":{{[^}}]*}}/"served_by":{{"soc-index-read":1}}/'"""
+    own = {"agent": None}
+    testbed = bed(tmp_path, client=node_with(tmp_path, missing), host=own, soc=own)
+    flags = "--alternative soc-cache-read --mode latency --keys 100 --testbed"
+    _, (row,) = run(tmp_path / "out", flags, testbed)
+    assert "The cache had under half the hits" in row["notes"]
+    assert len(log.read_text().splitlines()) > 10
 
 
 def test_a_remote_node_is_told_to_deploy_and_then_runs_its_copy(tmp_path):

@@ -43,10 +43,11 @@ def _peak_name(point: Parameters) -> str:
 
 def _warm(cluster: Cluster, way: Way) -> None:
     """The SoC caches the keys that it sees asked for. Clients with a plan learn which those are."""
-    metric, before = "hot_share" if way.plan else figures.share_of(way.name), 0.0
+    before = 0.0
     for _ in range(_MOST_WARMING_RUNS):
-        share = figures.counts_of(cluster.run(_BRIEF, only_reads=True)).get(metric) or 0
-        if share < before + _SETTLED:
+        share = figures.hit_share(way, cluster.run(_BRIEF, only_reads=True))
+        # With many keys and little skew, a nearly empty cache gains as slowly as a full one.
+        if share < before + _SETTLED and not figures.is_cold(share, cluster.traffic.settings):
             return
         before = share
 
@@ -118,7 +119,8 @@ class Runner:
         self._require_served(trial, replies)
         outcome.device = self._site.device(cluster.needs, cluster.opened)
         outcome.oversubscribed = cluster.placement.oversubscribed
-        figures.take_figures(outcome, trial.way, replies, self._site.slowdown)
+        settings = trial.traffic.settings
+        figures.take_figures(outcome, trial.way, settings, replies, self._site.slowdown)
         counters.judge(outcome, before, after)
         if point["mode"] == "throughput":
             self._peaks.setdefault(_peak_name(point), _rate(replies))
