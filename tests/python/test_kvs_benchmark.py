@@ -87,6 +87,30 @@ def test_ycsb_workloads_run_with_their_own_mixes(tmp_path):
     assert "soc-index-read" in offpath("show", tmp_path / "out").stdout
 
 
+def test_ycsb_a_b_and_c_run_from_property_files(tmp_path):
+    updates = {"workloada": 0.5, "workloadb": 0.05, "workloadc": 0}
+    flags = "--alternative soc-index-read --mode throughput --depth 256"
+    for name, part in updates.items():
+        text = f"""# In the form of YCSB's own.
+        recordcount=1000
+        operationcount=1000
+        workload=site.ycsb.workloads.CoreWorkload
+        readallfields=true
+        readproportion={1 - part}
+        updateproportion={part}
+        scanproportion=0
+        insertproportion=0
+        requestdistribution=zipfian"""
+        flags += f" --workload {written(tmp_path / name, text)}"
+    _, rows = run(tmp_path / "out", flags)
+    assert {row["label"]: row["writes"] / (row["gets"] + row["writes"]) for row in rows} == {
+        name: pytest.approx(part, rel=0.8) for name, part in updates.items()
+    }
+    assert {(r["keys"], r["size_bytes"], r["skew"], r["not_found_share"]) for r in rows} == {
+        (1000, 1000, 0.99, 0)
+    }
+
+
 def test_latencies_are_those_of_gets_unless_there_are_none(tmp_path):
     flags = "--testbed bluefield2-emulated --alternative host-read --keys 100 --duration 100ms"
     mixes = {"f": "readmodifywrite", "w": "update"}
