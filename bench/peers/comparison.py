@@ -15,6 +15,7 @@ class Comparison:
     #: Bounds on ours / theirs. One of them is given.
     at_most: float | None = None
     at_least: float | None = None
+    above: float | None = None
     #: For a ratio that does not depend on the machine's speed of the moment.
     rounds: int | None = None
 
@@ -30,6 +31,8 @@ class Comparison:
         low, ratio, high = quantiles(ratios, method="inclusive")
         if self.at_most is not None:
             target, met = f"at most {self.at_most:g}", ratio <= self.at_most
+        elif self.above is not None:
+            target, met = f"above {self.above:g}", ratio > self.above
         else:
             target, met = f"at least {self.at_least:g}", ratio >= (self.at_least or 0)
         return [

@@ -45,6 +45,6 @@ def comparisons() -> Iterator[Comparison]:
             iter(rates[PLANNED]).__next__,
             iter(rates[name]).__next__,
             format_rate,
-            at_least=1,
+            above=1,
             rounds=_ROUNDS,
         )
