@@ -67,6 +67,11 @@ endif()
 if(OFFPATH_APPS OR OFFPATH_TESTS)
   add_subdirectory(apps/kvs)
 endif()
+# Builds offpath-kvs if that can be done.
+add_custom_target(kvs)
+if(TARGET offpath-kvs)
+  add_dependencies(kvs offpath-kvs)
+endif()
 add_subdirectory(bench/micro)
 
 if(OFFPATH_TESTS)

@@ -23,6 +23,14 @@ def app_program(app: str) -> str:
     return f"offpath-{app}"
 
 
+def how_to_install(app: str) -> str:
+    """On this machine. A wheel has the applications only if it was built with them."""
+    return (
+        f'Run "make {app}" in offpath\'s checkout, or repeat your "pip install" with '
+        '"--force-reinstall -C cmake.define.OFFPATH_APPS=ON"'
+    )
+
+
 def bundled_agent() -> Path | None:
     """The agent that was installed with this command."""
     user = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))

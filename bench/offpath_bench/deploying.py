@@ -19,7 +19,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 from offpath.errors import OffpathError
-from offpath_bench.agent_location import MICRO, PROGRAM, app_program, bundled_agent, deployed_path
+from offpath_bench.agent_location import (
+    MICRO,
+    PROGRAM,
+    app_program,
+    bundled_agent,
+    deployed_path,
+    how_to_install,
+)
 from offpath_bench.launcher import NodeError, node_script, run_script, survey
 from offpath_bench.micro import program as micro
 from offpath_bench.testbed import Node
@@ -59,7 +66,7 @@ def _own(program: str) -> Path:
 
 def require_built(apps: Sequence[str]) -> None:
     for app in (each for each in apps if not _own(app_program(each)).is_file()):
-        raise OffpathError(f'{app_program(app)} is not installed here. Run "make {app}".')
+        raise OffpathError(f"{app_program(app)} is not installed here. {how_to_install(app)}.")
 
 
 def _sources() -> Path:

@@ -51,6 +51,11 @@ def test_a_wheel_built_from_git_runs_on_its_own(tmp_path):
     assert (packages / "offpath_bench/lab/init.sh").is_file()
     assert (packages / "offpath_bench/node_scripts/build.sh").is_file()
     assert (venv / "share/offpath/agent-source/headers/fmt/core.h").is_file()
+    assert not (venv / "share/offpath/agent-source/headers/CLI").exists()
+    for command in (("app", "kvs"), ("deploy", "--app", "kvs")):
+        options = {"cwd": tmp_path, "env": bare, "capture_output": True, "text": True}
+        done = subprocess.run([venv / "bin/offpath", *command], **options)
+        assert done.returncode == 1 and "-C cmake.define.OFFPATH_APPS=ON" in done.stderr
 
 
 @pytest.fixture(scope="module")

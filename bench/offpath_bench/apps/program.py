@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from offpath_bench.agent import Agent
-from offpath_bench.agent_location import app_program
+from offpath_bench.agent_location import app_program, how_to_install
 from offpath_bench.fleet import Fleet
 from offpath_bench.launcher import NodeError, run_script
 from offpath_bench.replies import Shapes
@@ -31,8 +31,10 @@ class Program:
             script = f"[ -x {shlex.quote(path)} ] || echo absent"
             if run_script(node, phase, script, 6 * fleet.testbed.timeout_s).strip():
                 is_remote = node.launcher and not node.guest
-                then = f' here, then "offpath deploy --app {self.app}"' if is_remote else ""
-                raise NodeError(node, phase, f'there is no {path}. Run "make {self.app}"{then}.')
+                then = f' Then run "offpath deploy --app {self.app}".' if is_remote else ""
+                raise NodeError(
+                    node, phase, f"there is no {path}. {how_to_install(self.app)}.{then}"
+                )
 
     def transports_on(self, fleet: Fleet, nodes: Sequence[Node]) -> dict[Node, list[str]]:
         """It may have been built with others than the agent beside it. Raises `NodeError`."""

@@ -77,7 +77,9 @@ class Site:
             # The agents' own transports do not matter.
             ends = [(node, said | {"transports": [transport, "tcp"]}) for node, said in pair]
             # Whatever carries the data, the two ends first meet over TCP.
-            reason = reach.obstacle(testbed, transport, ends) or reach.obstacle(testbed, "tcp", ends)
+            reason = reach.obstacle(testbed, transport, ends) or reach.obstacle(
+                testbed, "tcp", ends
+            )
             if reason := reason or reach.detour(self.fleet, transport, ends):
                 return reason
             for node in (node for node, _ in pair if transport not in self.built[node]):
@@ -112,7 +114,9 @@ class Site:
         """Why those nodes cannot have that many bytes each, if they cannot."""
         for node in wanted:
             machine = self._machine(node)
-            needed = sum(n for its, n in wanted.items() if same_machine(machine, self._machine(its)))
+            needed = sum(
+                n for its, n in wanted.items() if same_machine(machine, self._machine(its))
+            )
             if (has := machine.get("memory_bytes")) and needed > _USABLE_MEMORY * has:
                 return (
                     f"the store needs {needed / 2**30:,.1f}GiB on the machine of {node}, and may "
