@@ -74,12 +74,11 @@ class Site:
         if problem := missing_role(testbed, path):
             return problem
         for pair in _pairs(self.fleet, path):
-            # The agents' own transports do not matter.
-            ends = [(node, said | {"transports": [transport, "tcp"]}) for node, said in pair]
             # Whatever carries the data, the two ends first meet over TCP.
-            reason = reach.obstacle(testbed, transport, ends) or reach.obstacle(
-                testbed, "tcp", ends
-            )
+            used = [transport, "tcp"]
+            # It is not the agents that must have been built with them.
+            ends = [(node, said | {"transports": used}) for node, said in pair]
+            reason = next(filter(None, (reach.obstacle(testbed, t, ends) for t in used)), None)
             if reason := reason or reach.detour(self.fleet, transport, ends):
                 return reason
             for node in (node for node, _ in pair if transport not in self.built[node]):
