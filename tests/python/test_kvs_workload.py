@@ -33,7 +33,10 @@ def test_each_alternative_has_the_steps_and_sizes_of_the_layout():
         (HOST, "send", 1028, 8),
         ("host-soc", "send", 16, 8),
         ("host-soc", "send", 80, None),
+        ("soc-host", "read", 1040, None),
     ]
+    without_cache = classes_of(soc_memory=Settings().soc_index_bytes)["put"]
+    assert [each.op for each in without_cache.alternatives[0].steps] == ["send"] * 3
     for each in classes["hot-get"].alternatives:
         assert each.steps[-1].accepts("emu-dma") == each.name.endswith("-dma")
         assert each.steps[-1].accepts("rdma") != each.name.endswith("-dma")
@@ -134,6 +137,18 @@ def test_later_files_then_properties_then_flags_win(tmp_path):
     assert (read.keys, read.value_bytes, read.skew, read.write_ratio) == pytest.approx(
         (9, 1024, 0, 0.05)
     )
+
+
+def test_a_file_may_be_named_like_a_letter(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    for name in "ae":
+        written(tmp_path / name, "recordcount=7\nfieldcount=1")
+        for read in (traffic(files=[name]), traffic(f"./{name}")):
+            assert (read.name, read.settings.keys) == (name, 7)
+    assert not caplog.text
+    assert traffic("a").name == "YCSB A" and "give ./a" in caplog.text
+    with pytest.raises(InputError, match='-P: cannot read "b"'):
+        traffic(files=["b"])
 
 
 def test_what_is_not_heeded_is_named(tmp_path, caplog):

@@ -15,6 +15,7 @@ PARAMETERS = (
     Parameter("app", None, str, "The application's name."),
     Parameter("alternative", None, str, f"What was asked to serve the requests, or {PLANNED}."),
     Parameter("operations", None, str, "The kinds of op, with their shares."),
+    Parameter("latency_of", None, str, "The ops whose latencies were taken: Gets, or all ops."),
     Parameter(
         "keys", "keys", parse_count, "Records loaded beforehand.", (1, 10**9), "{:,.0f}".format
     ),
@@ -41,7 +42,7 @@ PARAMETERS = (
         "soc_memory",
         units.parse_size,
         "For the SoC's copy of the index and its cache. 0 leaves the SoC out. Default: room for "
-        "the index and a tenth of the items.",
+        "the index, and for a tenth of the items up to 1GiB.",
         (0, 2**40),
         units.format_size,
     ),

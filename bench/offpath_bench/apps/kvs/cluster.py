@@ -11,6 +11,7 @@ from offpath_bench.apps.kvs.site import Site
 from offpath_bench.apps.kvs.traffic import OPERATIONS, Traffic
 from offpath_bench.apps.kvs.ways import Needs, Way
 from offpath_bench.apps.program import Processes
+from offpath_bench.outcome import Skip
 from offpath_bench.request import MAX_GAP_NS, Parameters, threads_of
 from offpath_bench.testbed import Node
 
@@ -21,6 +22,8 @@ _LOAD_S_PER_KEY, _LOAD_S_PER_BYTE = 20e-6, 50e-9
 _EXTRA_PATIENCE_S = 1
 #: A SoC that a busy machine delays keeps its lease, and one that hangs delays no Put for too long.
 _LEASES_PER_TIMEOUT = 4
+#: The host grants none longer.
+_LONGEST_LEASE_S = 60
 
 
 def _address(node: Node) -> str:
@@ -70,29 +73,38 @@ class Cluster:
         return reply
 
     def start(self, processes: Processes, inserts: int) -> None:
-        """In place of any earlier store. It has the records, and room for that many more."""
+        """In place of any earlier store. It has the records, and room for that many more.
+
+        Raises `Skip`, and leaves the earlier one alone, if a machine has too little memory.
+        """
         site, settings = self._site, self.traffic.settings
-        self._agents = processes.only_on(self.nodes)
         grown = replace(settings, keys=settings.keys + inserts)
         # A Put's item is made before the old one is freed, and all Puts may go to one thread.
         staged = self._in_flight * (settings.server_threads or 1)
         heap_bytes = math.ceil((_HEAP_MARGIN * grown.key_room + staged) * settings.item_bytes)
+        memory = {site.host: grown.host_index_bytes + heap_bytes}
+        if self.needs.soc and site.soc:
+            # The room for inserts is not to come out of the cache.
+            memory[site.soc] = settings.soc_bytes + grown.soc_index_bytes - settings.soc_index_bytes
+        if lack := site.lack_of_memory(memory):
+            remedy = "fewer keys or smaller values"
+            raise Skip(f"{lack}. Use {remedy}{', or a shorter --duration' if inserts else ''}.")
+        self._agents = processes.only_on(self.nodes)
         loading_s = grown.keys * _LOAD_S_PER_KEY + heap_bytes * _LOAD_S_PER_BYTE
+        lease_s = min(self._fleet.testbed.timeout_s / _LEASES_PER_TIMEOUT, _LONGEST_LEASE_S)
         listening = self._serve(
             site.host,
             "host",
             loading_s,
             threads=settings.server_threads,
-            memory_bytes=grown.index_bytes + heap_bytes,
+            memory_bytes=memory[site.host],
             keys=grown.keys,
-            lease_ns=round(self._fleet.testbed.timeout_s * 1e9 / _LEASES_PER_TIMEOUT),
+            lease_ns=round(lease_s * 1e9),
             **self._records(),
         )
         self._host = {"host_address": _address(site.host), "host_port": listening["port"]}
         if self.needs.soc and site.soc:
-            # The room for inserts is not to come out of the cache.
-            memory_bytes = settings.soc_bytes + grown.index_bytes - settings.index_bytes
-            self._serve(site.soc, "soc", loading_s, **self._host, memory_bytes=memory_bytes)
+            self._serve(site.soc, "soc", loading_s, **self._host, memory_bytes=memory[site.soc])
 
     def _records(self) -> Message:
         settings = self.traffic.settings
@@ -134,13 +146,18 @@ class Cluster:
     def run(
         self, point: Parameters, only_reads: bool = False, history: bool = False
     ) -> list[Message]:
-        """The reply of each client that is connected."""
+        """The reply of each client that is connected.
+
+        Several are held together: none measures until all have warmed up, and none stops until all
+        have measured.
+        """
         clients, traffic = self._clients, self.traffic
         spans = {s: round(point[s] / self._site.slowdown) for s in ("warmup_ns", "duration_ns")}
         shares = dict.fromkeys(OPERATIONS, 0) | ({"read": 1} if only_reads else traffic.operations)
+        held = len(clients) > 1
         for node in clients:
             self._agents[node].send(
-                "run",
+                "start" if held else "run",
                 mode=point["mode"],
                 rate_per_s=point.get("rate_per_s", 0) / len(clients),
                 seed=secrets.randbits(62),
@@ -148,9 +165,15 @@ class Cluster:
                 distribution=traffic.distribution,
                 skew=traffic.settings.skew,
                 history=history,
+                times_only_reads=traffic.times_only_reads,
                 **spans,
                 **self._records(),
                 **shares,
             )
         longest_ns = (point["warmup_ns"] + 2 * point["duration_ns"]) * self._site.slowdown
-        return self._replies("measuring", (longest_ns + 2 * MAX_GAP_NS) / 1e9)
+        longest_s = (longest_ns + 2 * MAX_GAP_NS) / 1e9
+        for verb in ("warm", "go", "measured", "collect") if held else ():
+            self._replies("measuring", longest_s)
+            for node in clients:
+                self._agents[node].send(verb)
+        return self._replies("measuring", longest_s)

@@ -16,7 +16,7 @@ from offpath_bench.apps.kvs.ways import Way
 from offpath_bench.apps.program import Processes
 from offpath_bench.figures import LEFT_BEHIND
 from offpath_bench.launcher import NodeError
-from offpath_bench.outcome import Outcome
+from offpath_bench.outcome import Outcome, Skip
 from offpath_bench.request import Parameters, threads_of
 
 _BRIEF = {"mode": "throughput", "warmup_ns": 0, "duration_ns": 50_000_000}
@@ -29,6 +29,8 @@ _FEW_GETS = 20
 #: No thread of a client is faster. A store has room for this long at that pace, or as measured.
 _FASTEST_PER_S, _FASTEST_BYTES_PER_S, _FASTEST_FOR_NS = 30e6, 20e9, 150e6
 _PEAK_MARGIN = 3
+#: Several clients also work while they wait for each other.
+_HELD_FOR_NS = 100e6
 
 
 def _rate(replies: list[Message]) -> float:
@@ -41,10 +43,11 @@ def _peak_name(point: Parameters) -> str:
 
 def _warm(cluster: Cluster, way: Way) -> None:
     """The SoC caches the keys that it sees asked for. Clients with a plan learn which those are."""
-    metric, before = "hot_share" if way.plan else figures.share_of(way.name), 0.0
+    before = 0.0
     for _ in range(_MOST_WARMING_RUNS):
-        share = figures.counts_of(cluster.run(_BRIEF, only_reads=True)).get(metric) or 0
-        if share < before + _SETTLED:
+        share = figures.hit_share(way, cluster.run(_BRIEF, only_reads=True))
+        # With many keys and little skew, a nearly empty cache gains as slowly as a full one.
+        if share < before + _SETTLED and not figures.is_cold(share, cluster.traffic.settings):
             return
         before = share
 
@@ -54,6 +57,7 @@ class Runner:
         self._site, self._fleet, self._history = site, site.fleet, history
         self._processes = Processes(PROGRAM, site.fleet)
         self._cluster: Cluster | None = None
+        self._started_for: tuple[object, ...] = ()
         self._peaks: dict[str, float] = {}
 
     def stop(self) -> None:
@@ -67,6 +71,7 @@ class Runner:
         threads, depth = threads_of(point), int(point["depth"])
         fastest = min(_FASTEST_PER_S, _FASTEST_BYTES_PER_S / trial.traffic.settings.item_bytes)
         span_ns = int(point["warmup_ns"] + point["duration_ns"])
+        span_ns += int(_HELD_FOR_NS) if point.get("clients", 1) > 1 else 0
         ops = threads * fastest * min(span_ns, _FASTEST_FOR_NS)
         if span_ns > _FASTEST_FOR_NS:
             rate = point.get("rate_per_s") or self._peak(trial, point | _BRIEF)
@@ -77,10 +82,11 @@ class Runner:
     def _store_for(self, trial: Trial, point: Parameters) -> Cluster:
         """A history begins with the loaded records, and so does each point that inserts more."""
         inserts = self._inserts(trial, point)
-        cluster, wanted = self._cluster, (trial.traffic, trial.way.needs)
-        if not cluster or inserts or trial.is_history or (cluster.traffic, cluster.needs) != wanted:
-            cluster = self._cluster = Cluster(self._site, *wanted, **trial.deepest)
+        cluster, wanted = self._cluster, (trial.traffic, trial.way.store)
+        if not cluster or inserts or trial.is_history or self._started_for != wanted:
+            cluster = Cluster(self._site, trial.traffic, trial.way.needs, **trial.deepest)
             cluster.start(self._processes, inserts)
+            self._cluster, self._started_for = cluster, wanted
         if cluster.connect(trial.way, point) and trial.way.uses_cache:
             _warm(cluster, trial.way)
         return cluster
@@ -113,7 +119,8 @@ class Runner:
         self._require_served(trial, replies)
         outcome.device = self._site.device(cluster.needs, cluster.opened)
         outcome.oversubscribed = cluster.placement.oversubscribed
-        figures.take_figures(outcome, trial.way, replies, self._site.slowdown)
+        settings = trial.traffic.settings
+        figures.take_figures(outcome, trial.way, settings, replies, self._site.slowdown)
         counters.judge(outcome, before, after)
         if point["mode"] == "throughput":
             self._peaks.setdefault(_peak_name(point), _rate(replies))
@@ -144,6 +151,8 @@ class Runner:
             if reason := self._site.obstacle(way.needs) or next(filter(None, ruled_out), None):
                 return replace(outcome, status="skipped", reason=reason)
             (self._check if trial.is_history else self._time)(trial, outcome)
+        except Skip as skip:
+            return Outcome(trial.point.parameters, "skipped", str(skip), outcome.device)
         except NodeError as error:
             self.stop()
             self._fleet.discard([error.node.name])

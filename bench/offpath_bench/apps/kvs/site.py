@@ -1,12 +1,13 @@
 """Where the store runs on a testbed: its nodes, transports and threads, and what they rule out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from offpath import provenance
 from offpath.errors import InputError
 from offpath.words import STAND_INS
 from offpath_bench import choices, reach
+from offpath_bench.apps.kvs.replies import PROGRAM
 from offpath_bench.apps.kvs.ways import Needs
 from offpath_bench.fleet import Fleet
 from offpath_bench.placement import Machine, Placement, place, same_machine
@@ -16,6 +17,8 @@ from offpath_paths.planning.kvs_workload import TRANSPORTS
 _SOC_PATHS = ("client-soc", "soc-host")
 #: It takes this many to keep the built-in card busy.
 _EMULATED_CLIENT_THREADS = 16
+#: Of a machine's memory. The rest is for its system, and for the store's buffers.
+_USABLE_MEMORY = 0.9
 
 
 def require_suitable(testbed: Testbed) -> None:
@@ -30,31 +33,14 @@ def _pairs(fleet: Fleet, path: str) -> Iterator[reach.Ends]:
     return ((each, target) for each in initiators)
 
 
-def _obstacle(fleet: Fleet, path: str, transport: str) -> str | None:
-    testbed = fleet.testbed
-    if problem := missing_role(testbed, path):
-        return problem
-    for ends in _pairs(fleet, path):
-        # Whatever carries the data, the two ends first meet over TCP.
-        reason = reach.obstacle(testbed, transport, ends) or reach.obstacle(testbed, "tcp", ends)
-        if reason := reason or reach.detour(fleet, transport, ends):
-            return reason
-    return None
-
-
-def _default_transport(fleet: Fleet, has_soc: bool) -> str:
-    """The one that joins most of the roles."""
-    offered = [name for name in TRANSPORTS if name in choices.transports_of(fleet, "client-host")]
-    paths = ("client-host", *_SOC_PATHS * has_soc)
-    return min(offered or ["tcp"], key=lambda t: [bool(_obstacle(fleet, p, t)) for p in paths])
-
-
 @dataclass(frozen=True)
 class Site:
     fleet: Fleet
     transport: str
     #: Whether any store of the run has one.
     has_soc: bool
+    #: The transports of each node's program.
+    built: Mapping[Node, Sequence[str]]
 
     @property
     def clients(self) -> list[Node]:
@@ -83,10 +69,31 @@ class Site:
     def dma_transport(self) -> str:
         return STAND_INS["doca-dma"] if self.is_emulated else "doca-dma"
 
+    def _obstacle(self, path: str, transport: str) -> str | None:
+        testbed = self.fleet.testbed
+        if problem := missing_role(testbed, path):
+            return problem
+        for pair in _pairs(self.fleet, path):
+            # Whatever carries the data, the two ends first meet over TCP.
+            used = [transport, "tcp"]
+            # It is not the agents that must have been built with them.
+            ends = [(node, said | {"transports": used}) for node, said in pair]
+            reason = next(filter(None, (reach.obstacle(testbed, t, ends) for t in used)), None)
+            if reason := reason or reach.detour(self.fleet, transport, ends):
+                return reason
+            for node in (node for node, _ in pair if transport not in self.built[node]):
+                return f"offpath-kvs on {node} was built without {transport}"
+        return None
+
+    def unjoined(self) -> list[bool]:
+        """For each path of the store, whether the transport cannot carry it."""
+        paths = ("client-host", *_SOC_PATHS * self.has_soc)
+        return [bool(self._obstacle(path, self.transport)) for path in paths]
+
     def obstacle(self, needs: Needs) -> str | None:
         links = [(path, self.transport) for path in ("client-host", *_SOC_PATHS * needs.soc)]
         links += [("soc-host", self.dma_transport)] * needs.dma
-        return next(filter(None, (_obstacle(self.fleet, *link) for link in links)), None)
+        return next(filter(None, (self._obstacle(*link) for link in links)), None)
 
     def device(self, needs: Needs, opened: Mapping[Node, str]) -> str:
         """A SmartNIC only if one carries every path. `opened` has what the endpoints reported."""
@@ -101,6 +108,20 @@ class Site:
     def _machine(self, node: Node) -> Machine:
         machine: Machine = self.fleet.agent(node).greeting["machine"]
         return machine
+
+    def lack_of_memory(self, wanted: Mapping[Node, int]) -> str | None:
+        """Why those nodes cannot have that many bytes each, if they cannot."""
+        for node in wanted:
+            machine = self._machine(node)
+            needed = sum(
+                n for its, n in wanted.items() if same_machine(machine, self._machine(its))
+            )
+            if (has := machine.get("memory_bytes")) and needed > _USABLE_MEMORY * has:
+                return (
+                    f"the store needs {needed / 2**30:,.1f}GiB on the machine of {node}, and may "
+                    f"take {_USABLE_MEMORY:.0%} of its {has / 2**30:,.1f}GiB"
+                )
+        return None
 
     def placement(self, needs: Needs, threads: int, server_threads: int) -> Placement:
         """Of `nodes`. The emulated card's threads run on modelled cores."""
@@ -127,7 +148,12 @@ class Site:
         return min(most, *map(self._cores, self.clients))
 
 
-def site_on(fleet: Fleet, transport: str | None, has_soc: bool) -> Site:
+def site_on(fleet: Fleet, transport: str | None, has_soc: bool, preferred: str | None) -> Site:
+    """Without a `transport`, it has one that joins most of the roles: if it can, `preferred`."""
     if transport and fleet.testbed.card:
         transport = STAND_INS.get(transport, transport)
-    return Site(fleet, transport or _default_transport(fleet, has_soc), has_soc)
+    unasked = Site(fleet, "tcp", has_soc, {})
+    built = PROGRAM.transports_on(fleet, unasked.nodes(Needs(has_soc, dma=False)))
+    offered = [name for name in TRANSPORTS if name in choices.transports_of(fleet, "client-host")]
+    names = [transport] if transport else sorted(offered or ["tcp"], key=lambda n: n != preferred)
+    return min((Site(fleet, name, has_soc, built) for name in names), key=Site.unjoined)
