@@ -13,38 +13,44 @@ from peers.comparison import Comparison
 from peers.programs import OFFPATH
 
 #: The model's figures hardly vary.
-_ROUNDS = 3
-_FLAGS = f"--testbed bluefield2-emulated --plan auto --mode throughput --repeat {_ROUNDS}"
+_ROUNDS = 2
+_FLAGS = f"--testbed bluefield2-emulated --mode throughput --repeat {_ROUNDS} --no-report"
+_ONLY_GETS = '[kvs]\nwrite_ratio = 0\nserver_threads = 8\ntransport = "emu-rdma"\n'
 
 
-def _rates() -> dict[str, list[float]]:
-    """Each alternative's, by repetition. The run interleaves them."""
-    with tempfile.TemporaryDirectory() as out:
-        command = [OFFPATH, "app", "kvs", *_FLAGS.split(), "--no-report", "--out", out]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-        if done.returncode:
-            raise OffpathError(f"offpath app kvs failed: {done.stderr[-1000:]}")
-        results = Results(Path(out))
-        return {
-            str(row["alternative"]): results.repetitions(number, "ops_per_s")
-            for number, row in enumerate(results.rows)
-            if row["kind"] == "app" and row["status"] == "ok"
-        }
+def _offpath(*words: str | Path) -> None:
+    command = [OFFPATH, *words]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode:
+        raise OffpathError(f"offpath {words[0]} failed: {done.stderr[-1000:]}")
 
 
-def comparisons() -> Iterator[Comparison]:
-    rates = _rates()
+def _against_singles(what: str, plan: str | Path, out: Path) -> Iterator[Comparison]:
+    """The run interleaves the alternatives' repetitions."""
+    _offpath("app", "kvs", *_FLAGS.split(), "--plan", plan, "--out", out)
+    results = Results(out)
+    rates = {
+        str(row["alternative"]): results.repetitions(number, "ops_per_s")
+        for number, row in enumerate(results.rows)
+        if row["kind"] == "app" and row["status"] == "ok"
+    }
     best = max(rates.keys() - {PLANNED}, key=lambda name: sum(rates[name]))
-    for name, peer in (
-        (best, f"The best single alternative, `{best}`"),
-        ("host-read", "`host-read`"),
-    ):
+    for name in dict.fromkeys((best, "host-read")):
         yield Comparison(
-            "KVS ops/s by the plan, on the emulated card",
-            peer,
+            f"The plan on the emulated card, {what}",
+            f"`{name}`" + ", the best single alternative" * (name == best),
             iter(rates[PLANNED]).__next__,
             iter(rates[name]).__next__,
             format_rate,
             above=1,
             rounds=_ROUNDS,
         )
+
+
+def comparisons() -> Iterator[Comparison]:
+    with tempfile.TemporaryDirectory() as folder:
+        first, workload, plan = (Path(folder, name) for name in ("first", "gets.toml", "plan.json"))
+        yield from _against_singles("5% Puts", "auto", first)
+        workload.write_text(_ONLY_GETS)
+        _offpath("plan", first, "--workload", workload, "--out", plan)
+        yield from _against_singles("only Gets", plan, Path(folder, "second"))
