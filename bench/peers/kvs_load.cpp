@@ -23,7 +23,8 @@ constexpr Nanos kPatience = 60 * kSecond;
 
 /// `where` is the path of a Unix socket, or a loopback port.
 FileDescriptor call(const std::string& where) {
-  if (!where.starts_with('/')) return connect_to("127.0.0.1", std::stoi(where), "", now() + kPatience);
+  if (!where.starts_with('/'))
+    return connect_to("127.0.0.1", std::stoi(where), "", now() + kPatience);
   FileDescriptor opened(socket(AF_UNIX, SOCK_STREAM, 0));
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   where.copy(address.sun_path, sizeof address.sun_path - 1);
