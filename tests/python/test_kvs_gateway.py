@@ -132,3 +132,14 @@ def test_a_gateway_outlives_its_host_and_finds_the_next():
         stack.enter_context(serving(*again, listeners=("host", "gateway")))
         assert gateway.stdout.readline() == "gateway: connected again\n"
         assert tool("redis-cli", port, "exists", "key").stdout == "0\n"
+
+
+def test_a_gateway_says_when_its_alternative_cannot_serve():
+    with host() as (_, host_port, _):
+        flags = f"gateway --port {host_port} --gateway-port 0 --alternative soc-proxy".split()
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen([KVS, *flags], env=ENVIRONMENT, **pipes) as gateway:
+            try:
+                assert gateway.stderr.readline().endswith("place: the host has no SoC\n")
+            finally:
+                gateway.kill()

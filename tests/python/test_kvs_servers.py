@@ -135,6 +135,7 @@ def test_mistakes_on_the_command_line_are_named():
     assert "OFFPATH_KVS_SECRET" in kvs("host", "--port", 0, status=2, env={})
     assert "too little memory" in kvs("host", "--memory", "1MiB", "--keys", 10**6, status=2)
     assert "must be 1 to 32" in kvs("host", "--threads", 33, status=2)
+    assert "where DOCA is installed" in kvs("host", "--dma", "dma", status=2)
     assert "needs --gateway-port" in kvs("host", "--alternative", "host-send", status=2)
     with started("host", "--port", 0, "--memory", "8MiB") as (_, said):
         port = said.split()[-1]

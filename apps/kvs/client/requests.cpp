@@ -128,14 +128,14 @@ void StoreClient::set_out(Request& request, Alternative way) {
   const Shard& shard = *request.shard;
   request.way = way;
   if (way == host_send) return send(request, *shard.peer);
-  const View* view = way == host_read        ? &shard.host
-                     : way == soc_index_read ? &shard.soc.index()
-                     : way == soc_cache_read ? &shard.soc.cache()
-                                             : nullptr;
-  if (view == nullptr) return send(request, *shard.soc.peer());
+  const bool reads = way == host_read || way == soc_index_read || way == soc_cache_read;
+  if (!reads) return send(request, *shard.soc.peer());
+  const View& view = way == host_read        ? shard.host
+                     : way == soc_index_read ? shard.soc.index()
+                                             : shard.soc.cache();
   request.stage = Stage::reading;
   request.age = 0;
-  const Found found = reader_.start(request.number(), *view, request.hash, request.key());
+  const Found found = reader_.start(request.number(), view, request.hash, request.key());
   if (found != Found::pending) take_lookup(request, found);
 }
 

@@ -435,7 +435,10 @@ void answer(const Arguments& arguments, Session& session, const GatewayState& ga
 }
 
 std::string error_for(Outcome outcome) {
-  if (outcome == Outcome::full) return "OOM command not allowed when used memory > 'maxmemory'.";
+  if (outcome == Outcome::full) {
+    return "OOM the store is full. Start the host with more --memory, or more --keys if items are "
+           "small.";
+  }
   if (outcome == Outcome::too_long) {
     return text("ERR a key may have up to {} bytes, and a value up to {}", kMaxKeyBytes,
                 kMaxValueBytes);

@@ -24,6 +24,7 @@ class LastingClient final : public Client {
   }
   std::span<const Result> poll() override {
     if (!is_connected() && under_way() == 0) go_on_connecting();
+    if (needs_soc(options_.alternative) || !options_.plan_file.empty()) watch_soc();
     return current_->poll();
   }
   [[nodiscard]] std::size_t under_way() const noexcept override { return current_->under_way(); }
@@ -45,6 +46,15 @@ class LastingClient final : public Client {
     if (told_ != error.what()) tell(error.what());
   }
 
+  /// Redis clients cannot see what served them. A lease may lapse for a moment, so it looks twice.
+  void watch_soc() {
+    if (!is_connected() || !looks_.beats(coarse_now())) return;
+    const std::string problem = current_->soc_problem(needs_dma(options_.alternative));
+    if (problem.empty()) looks_.hear();
+    if (looks_.silent_beats() == 2)
+      std::cerr << "gateway: the host serves in the SoC's place: " + problem + '\n';
+  }
+
   void tell(const char* problem) {
     told_ = problem;
     std::cerr << "gateway: trying again: " + told_ + '\n';
@@ -54,6 +64,7 @@ class LastingClient final : public Client {
   std::unique_ptr<StoreClient> current_;
   std::unique_ptr<StoreClient> next_;
   Heartbeat tries_{kSecond};
+  Heartbeat looks_{kSecond};
   std::string told_;
 };
 

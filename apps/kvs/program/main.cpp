@@ -68,8 +68,7 @@ void add_server_flags(CLI::App& command, Flags& flags, RendezvousOptions& listen
       ->transform(CLI::AsSizeValue(true).description(""))
       ->type_name("SIZE")
       ->default_str("256MiB");
-  command.add_option("--dma", flags.dma.transport, "Let the SoC read by this too: doca-dma")
-      ->check(CLI::IsMember(transports()).description(""));
+  command.add_option("--dma", flags.dma.transport, "Let the SoC read by this too: doca-dma");
   command.add_option("--dma-device", flags.dma.endpoint.device, "Its device, if there are several");
 }
 
@@ -121,7 +120,7 @@ int run(std::span<char*> arguments, int& status) {
   add_server_flags(host, flags, flags.host);
   host.add_option("--port", flags.host.port, "Further threads take the next ones; 0 means any");
   host.add_option("--threads", flags.threads, "Each keeps a part of the keys and the memory");
-  host.add_option("--keys", flags.keys, "The most that it holds; 0 means one per 128 B of memory");
+  host.add_option("--keys", flags.keys, "The index has room for so many; 0 means one per 128 B");
   host.add_option("--lease-ms", flags.lease_ms, "A SoC that hangs delays writes by twice this")
       ->check(CLI::Range(1, 60'000));
   const CLI::Option* has_gateway = add_gateway_flags(host, flags)
@@ -154,6 +153,10 @@ int run(std::span<char*> arguments, int& status) {
   if (agent) serve_harness();
 
   take_secrets(flags);
+  if (flags.dma_link() && std::ranges::count(transports(), flags.dma.transport) == 0) {
+    fail("--dma: this build has no {}. doca-dma needs a build where DOCA is installed.",
+         flags.dma.transport);
+  }
   raise_soft_limits();
   flags.pace.spin = !flags.pace.cpus.empty();
   const HostOptions options{flags.link,

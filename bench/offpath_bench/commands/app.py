@@ -88,7 +88,7 @@ def conclude(directory: Path, with_report: bool) -> None:
         terminal.tell(f"Skipped {', '.join(names)}: {reason}")
     _print_lineups(results)
     if checked := [int(row.get("history_ops") or 0) for row in rows if row.get("history_ops")]:
-        print(f"Linearizable: {len(checked)} of the histories, with {sum(checked):,} ops in all.")
+        print(f"Linearizable histories: {len(checked)}, with {sum(checked):,} ops in all.")
     if with_report:
         from offpath_plot.report import write_report
 

@@ -92,7 +92,7 @@ TEST(KvsRequests, UsuallyTakeTwoReads) {
   EXPECT_NEAR(static_cast<double>(store.client_ops() - before) / kKeys / 1.5, 2.02, 0.08);
 }
 
-TEST(KvsRequests, ForAKeyThatIsAlwaysBeingWrittenMostlyStillReadTheHost) {
+TEST(KvsRequests, ForAKeyThatIsBeingWrittenStillReadTheHost) {
   Simulation store({.seed = 2, .is_impaired = true});
   StoreClient& writer = store.add_client(Alternative::host_send, 8);
   StoreClient& reader = store.add_client(Alternative::soc_index_read);
@@ -102,8 +102,8 @@ TEST(KvsRequests, ForAKeyThatIsAlwaysBeingWrittenMostlyStillReadTheHost) {
     }
     ++served[store.get(reader, "key").served_by];
   }
-  EXPECT_GT(served[Alternative::host_read], 30);
-  EXPECT_LT(served[Alternative::host_send], 10);
+  EXPECT_GT(served[Alternative::host_read], 10);
+  EXPECT_EQ(served[Alternative::host_send], 0);
 }
 
 TEST(KvsContendedKeys, AreRememberedForSomeGets) {
