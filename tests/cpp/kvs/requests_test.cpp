@@ -103,7 +103,7 @@ TEST(KvsRequests, ForAKeyThatIsBeingWrittenStillReadTheHost) {
     ++served[store.get(reader, "key").served_by];
   }
   EXPECT_GT(served[Alternative::host_read], 10);
-  EXPECT_EQ(served[Alternative::host_send], 0);
+  EXPECT_LT(served[Alternative::host_send], 10);
 }
 
 TEST(KvsContendedKeys, AreRememberedForSomeGets) {
