@@ -15,7 +15,7 @@ constexpr std::size_t kThreads = 2;
 
 class LinkPair {
  public:
-  explicit LinkPair(const char* name, std::optional<Impairment> impairment = {})
+  explicit LinkPair(const char* name, const std::optional<Impairment>& impairment = {})
       : set_up_(test::set_up(name)),
         near_(options(set_up_.near, impairment)),
         far_(options(set_up_.far, {})) {
@@ -40,7 +40,7 @@ class LinkPair {
   }
 
  private:
-  LinkOptions options(EndpointOptions endpoint, std::optional<Impairment> impairment) const {
+  LinkOptions options(EndpointOptions endpoint, const std::optional<Impairment>& impairment) const {
     endpoint.max_peers = 2;
     return {set_up_.transport, endpoint, kThreads, 1024, {}, impairment};
   }
