@@ -4,10 +4,10 @@ endif()
 
 add_test_program(kvs-tests ../allocations.cpp
   faults_test.cpp gateway_test.cpp history_test.cpp peers_test.cpp requests_test.cpp simulation.cpp
-  store_test.cpp
-  WITH offpath_kvs_gateway offpath::router verbs_double set_ups GTest::gtest_main)
-add_test_program(threaded-kvs-tests servers_test.cpp
-  WITH offpath_kvs_internal offpath::router verbs_double GTest::gtest_main)
+  store_test.cpp $<TARGET_OBJECTS:offpath-router>
+  WITH offpath_kvs_gateway verbs_double set_ups GTest::gtest_main)
+add_test_program(threaded-kvs-tests servers_test.cpp $<TARGET_OBJECTS:offpath-router>
+  WITH offpath_kvs_internal verbs_double GTest::gtest_main)
 # The simulations are the same everywhere, and an emulated processor would take minutes over them.
 add_test(NAME kvs COMMAND kvs-tests
   --gtest_filter=$<IF:$<BOOL:${CMAKE_CROSSCOMPILING}>,-*KvsFaults*:KvsSafeguards*,*>)
