@@ -25,15 +25,18 @@ def _offpath(*words: str | Path) -> None:
         raise OffpathError(f"offpath {words[0]} failed: {done.stderr[-1000:]}")
 
 
-def _against_singles(what: str, plan: str | Path, out: Path) -> Iterator[Comparison]:
-    """The run interleaves the alternatives' repetitions."""
+def _rates(plan: str | Path, out: Path) -> dict[str, list[float]]:
+    """Each alternative's, by repetition. The run interleaves them."""
     _offpath("app", "kvs", *_FLAGS.split(), "--plan", plan, "--out", out)
     results = Results(out)
-    rates = {
+    return {
         str(row["alternative"]): results.repetitions(number, "ops_per_s")
         for number, row in enumerate(results.rows)
         if row["kind"] == "app" and row["status"] == "ok"
     }
+
+
+def against_singles(what: str, rates: dict[str, list[float]]) -> Iterator[Comparison]:
     best = max(rates.keys() - {PLANNED}, key=lambda name: sum(rates[name]))
     for name in dict.fromkeys((best, "host-read")):
         yield Comparison(
@@ -50,7 +53,7 @@ def _against_singles(what: str, plan: str | Path, out: Path) -> Iterator[Compari
 def comparisons() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as folder:
         first, workload, plan = (Path(folder, name) for name in ("first", "gets.toml", "plan.json"))
-        yield from _against_singles("5% Puts", "auto", first)
+        yield from against_singles("5% Puts", _rates("auto", first))
         workload.write_text(_ONLY_GETS)
         _offpath("plan", first, "--workload", workload, "--out", plan)
-        yield from _against_singles("only Gets", plan, Path(folder, "second"))
+        yield from against_singles("only Gets", _rates(plan, Path(folder, "second")))

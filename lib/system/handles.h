@@ -45,9 +45,9 @@ class FileDescriptor {
 class Mapping {
  public:
   Mapping() = default;
-  /// Empty, with `errno` set, if `mmap` fails.
-  Mapping(std::size_t size, int protection, int flags, int file) noexcept {
-    void* start = ::mmap(nullptr, size, protection, flags, file, 0);
+  /// Empty, with `errno` set, if `mmap` fails. It lies at `wish` if that is free.
+  Mapping(std::size_t size, int protection, int flags, int file, void* wish = nullptr) noexcept {
+    void* start = ::mmap(wish, size, protection, flags, file, 0);
     if (start != MAP_FAILED) bytes_ = {static_cast<std::byte*>(start), size};
   }
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}

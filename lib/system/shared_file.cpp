@@ -15,25 +15,22 @@ constexpr std::size_t kWorthCollapsing = 8 * kHugePage;
 /// MADV_COLLAPSE, which older C libraries do not name.
 constexpr int kCollapse = 25;
 
-/// Maps all of it. A large one gets transparent huge pages where the kernel can make them, which
-/// takes an aligned address.
-std::span<std::byte> map_whole(SharedFile& shared, std::size_t size, int protection) {
-  const int file = shared.file.get();
-  if (size < kWorthCollapsing) {
-    shared.mapping = Mapping(size, protection, MAP_SHARED | MAP_POPULATE, file);
-    return shared.mapping.bytes();
-  }
-  Mapping room(size + kHugePage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-  if (!room) return {};
+/// Where so many bytes were free a moment ago, aligned to a huge page. Holding the place and
+/// mapping over it will not do: a MAP_FIXED that fails leaves a hole, which another thread may
+/// take.
+void* aligned_vacancy(std::size_t size) noexcept {
+  const Mapping room(size + kHugePage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
   const auto start = reinterpret_cast<std::uintptr_t>(room.bytes().data());
-  const std::span<std::byte> whole = room.bytes().subspan(round_up(start, kHugePage) - start, size);
-  if (mmap(whole.data(), size, protection, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, 0) ==
-      MAP_FAILED) {
-    return {};
-  }
-  madvise(whole.data(), size, kCollapse);
-  shared.mapping = std::move(room);
-  return whole;
+  return room.bytes().data() + (round_up(start, kHugePage) - start);
+}
+
+/// Maps all of it. A large one gets transparent huge pages where the kernel can make them.
+std::span<std::byte> map_whole(SharedFile& shared, std::size_t size, int protection) {
+  const bool is_large = size >= kWorthCollapsing;
+  shared.mapping = Mapping(size, protection, MAP_SHARED | MAP_POPULATE, shared.file.get(),
+                           is_large ? aligned_vacancy(size) : nullptr);
+  if (shared.mapping && is_large) madvise(shared.mapping.bytes().data(), size, kCollapse);
+  return shared.mapping.bytes();
 }
 
 }  // namespace

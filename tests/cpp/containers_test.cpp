@@ -1,6 +1,9 @@
+#include <thread>
+
 #include "offpath/memory.h"
 #include "side.h"
 #include "system/fifo.h"
+#include "system/shared_file.h"
 
 namespace offpath::test {
 namespace {
@@ -44,6 +47,18 @@ TEST(Memory, IsZeroedAlignedAndExactlyAsLongAsAsked) {
       EXPECT_EQ(reinterpret_cast<std::uintptr_t>(memory.bytes().data()) % 4096, 0);
       EXPECT_TRUE(all_zero(memory.bytes()));
     }
+  }
+}
+
+/// Asking for huge pages fails where there are none, and must not disturb other mappings.
+TEST(Memory, ThatIsLargeAndSharedLeavesOtherThreadsMappingsAlone) {
+  constexpr std::size_t kBytes = std::size_t{64} << 30U;
+  const std::jthread refused([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) create_shared_file(kBytes, MFD_HUGETLB);
+  });
+  for (int round = 0; round < 20'000; ++round) {
+    const Mapping own(kBytes / 2, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    ASSERT_EQ(msync(own.bytes().data(), own.bytes().size(), MS_ASYNC), 0);
   }
 }
 

@@ -12,6 +12,7 @@ from command import offpath, rows_of, written
 from offpath.errors import InputError
 from offpath_paths import plan_for
 from offpath_paths.findings.conclusions import conclude
+from offpath_paths.findings.study import Study
 
 EMULATED = ("--testbed", "bluefield2-emulated")
 #: More of them measure the detection rate more exactly.
@@ -35,6 +36,12 @@ def study(tmp_path_factory):
 def only(findings, kind, **fields):
     (found,) = (f for f in findings if f["kind"] == kind and fields.items() <= f.items())
     return found
+
+
+def test_imported_repetitions_that_agree_exactly_are_not_taken_for_a_single_one():
+    row = {"transport": "emu-rdma", "mode": "throughput", "repetitions": 1}
+    error = Study([], "").error
+    assert error(row | {"spread": 0.0}) <= error(row | {"spread": 0.01}) < error(row)
 
 
 @pytest.mark.parametrize("source", [1, 2], ids=["measured", "imported"])

@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -122,14 +123,17 @@ def test_redis_benchmark(port):
 
 def test_a_gateway_outlives_its_host_and_finds_the_next():
     with ExitStack() as stack:
-        first, host_port, _ = stack.enter_context(host())
+        # Only a port that was asked for by number can be taken again at once.
+        with socket.create_server(("127.0.0.1", 0)) as spare:
+            host_port = spare.getsockname()[1]
+        command = ("host", "--port", host_port, "--memory", "1MiB")
+        first, _, _ = stack.enter_context(serving(*command, listeners=("host", "gateway")))
         gateway, port = stack.enter_context(gateway_to(host_port))
         assert tool("redis-cli", port, "set", "key", "value").stdout == "OK\n"
         first.kill()
         first.wait()
         assert "host is lost" in tool("redis-cli", port, "set", "key", "other").stdout
-        again = ("host", "--port", host_port, "--memory", "1MiB")
-        stack.enter_context(serving(*again, listeners=("host", "gateway")))
+        stack.enter_context(serving(*command, listeners=("host", "gateway")))
         assert gateway.stdout.readline() == "gateway: connected again\n"
         assert tool("redis-cli", port, "exists", "key").stdout == "0\n"
 

@@ -10,6 +10,6 @@ def test_the_store_s_plan_must_do_better_than_a_tie(monkeypatch, planned, verdic
     monkeypatch.syspath_prepend(ROOT / "bench")
     from peers import kvs_plan
 
-    rates = {"plan": [planned] * 3, "host-read": [5] * 3}
-    monkeypatch.setattr(kvs_plan, "_rates", lambda: rates)
-    assert [each.run(3)[-1] for each in kvs_plan.comparisons()] == [verdict] * 2
+    rates = {"plan": [planned] * 3, "host-read": [4] * 3, "soc-index-read": [5] * 3}
+    verdicts = [each.run(3)[-1] for each in kvs_plan.against_singles("", rates)]
+    assert verdicts == [verdict, "above 1"]

@@ -35,7 +35,7 @@ def payload(row: Row) -> float:
 
 def _repetitions(row: Row) -> int:
     """An imported spread came from at least two."""
-    return max(row_values.whole(row, "repetitions") or 1, 2 if row.get("spread") else 1)
+    return max(row_values.whole(row, "repetitions") or 1, 1 if row.get("spread") is None else 2)
 
 
 def _deviation(row: Row) -> float | None:
