@@ -52,7 +52,7 @@ TEST(Memory, IsZeroedAlignedAndExactlyAsLongAsAsked) {
 
 /// Asking for huge pages fails where there are none, and must not disturb other mappings.
 TEST(Memory, ThatIsLargeAndSharedLeavesOtherThreadsMappingsAlone) {
-  constexpr std::size_t kBytes = std::size_t{64} << 30U;
+  constexpr std::size_t kBytes = std::size_t{16} << 20U;  // QEMU keeps a note of each page.
   const std::jthread refused([](const std::stop_token& stop) {
     while (!stop.stop_requested()) create_shared_file(kBytes, MFD_HUGETLB);
   });
