@@ -9,18 +9,19 @@ CPP_FILES = $(shell find apps lib paths bench tests examples -name '*.[ch]' -o -
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help run build kvs test test-core test-arm64 lint format lab plots peers clean
+.PHONY: help run build kvs replication test test-core test-arm64 lint format lab plots peers clean
 .PHONY: packages agent micro router cpp-tests
 
 help:
 	@echo 'make run        set up, measure this machine (or TESTBED=file), write a plan and a report'
 	@echo 'make build      build everything; the command is $(OFFPATH)'
 	@echo 'make kvs        build the key-value store; the program is $(BIN)/offpath-kvs'
+	@echo 'make replication  build file replication; the program is $(BIN)/offpath-replication'
 	@echo 'make test       every test; test-core leaves out the lab, arm64 and packaging'
 	@echo 'make lint       ruff, mypy, clang-format and clang-tidy; format applies the formatters'
 	@echo 'make lab        measure two Soft-RoCE guests'
 	@echo 'make plots      redraw everything in results/'
-	@echo 'make peers      compare with UCX, sockperf, iperf3, perftest, testpmd, Redis and memcached'
+	@echo 'make peers      compare with UCX, sockperf, iperf3, perftest, testpmd, Redis, memcached and rsync'
 	@echo 'LIST=1          only print the system packages that a target would install'
 
 # Only a suite with compute or accel tables needs offpath-micro and its libraries.
@@ -29,18 +30,19 @@ MICRO := $(if $(SUITE),$(shell grep -qsE '^\s*\[\[?\s*(compute|accel)\s*\]' \
 MICRO := $(if $(filter full full-short,$(SUITE)),micro,$(MICRO))
 
 run: PACKAGES := python core $(if $(MICRO),compute dpdk)
-build: PACKAGES := python core compute dpdk apps
+build: PACKAGES := python core compute dpdk apps replication
 kvs: PACKAGES := python core apps
-test-core: PACKAGES := python core test compute apps
-test: PACKAGES := python core test compute dpdk apps arm64 lab
+replication: PACKAGES := python core apps replication
+test-core: PACKAGES := python core test compute apps replication
+test: PACKAGES := python core test compute dpdk apps replication arm64 lab
 test-arm64: PACKAGES := core test compute apps arm64
-lint format: PACKAGES := python core test compute dpdk apps lint
+lint format: PACKAGES := python core test compute dpdk apps replication lint
 lab: PACKAGES := python core lab
-peers: PACKAGES := python core dpdk apps lab peers
+peers: PACKAGES := python core dpdk apps replication lab peers
 
 ifdef LIST
 
-run build kvs test test-core test-arm64 lint format lab peers:
+run build kvs replication test test-core test-arm64 lint format lab peers:
 	@scripts/install-packages --list $(PACKAGES)
 plots: ;
 
@@ -52,24 +54,24 @@ run: packages agent $(MICRO)
 lab: packages agent
 	@$(OFFPATH) run "$(or $(SUITE),smoke)" --testbed lab $(ARGS)
 
-build: packages agent micro router kvs
+build: packages agent micro router kvs replication
 
-kvs: packages agent
+kvs replication: packages agent
 	@$(call configure,core,-DOFFPATH_APPS=ON)
-	@cmake --build build/core --target offpath-kvs >&2
-	@cmake --install build/core --component kvs --prefix .venv >/dev/null
+	@cmake --build build/core --target offpath-$@ >&2
+	@cmake --install build/core --component $@ --prefix .venv >/dev/null
 
 plots: .venv/.core
 	@status=0; for run in results/*/run.json results/*/*/run.json; do \
 	  [ ! -f "$$run" ] || $(OFFPATH) plot "$${run%/*}" $(ARGS) || status=1; done; exit $$status
 
-peers: packages agent router kvs
+peers: packages agent router kvs replication
 	@PYTHONPATH=bench $(BIN)/python -m peers $(ARGS)
 
-test: packages agent micro router kvs .venv/.test cpp-tests test-arm64
+test: packages agent micro router kvs replication .venv/.test cpp-tests test-arm64
 	$(call run_pytest,)
 
-test-core: packages agent micro kvs .venv/.test cpp-tests
+test-core: packages agent micro kvs replication .venv/.test cpp-tests
 	$(call run_pytest,and not lab and not packaging and not arm64)
 
 test-arm64: packages
@@ -142,6 +144,7 @@ sanitized = $(call configure,$(1),$(TEST_BUILD) -DOFFPATH_SANITIZE=$(2)) \
 
 cpp-tests:
 	@$(call sanitized,asan,address$(comma)undefined,all)
-	@$(call sanitized,tsan,thread,threaded-tests threaded-router-tests threaded-kvs-tests,-R threaded)
+	@$(call sanitized,tsan,thread,threaded-tests threaded-router-tests threaded-kvs-tests \
+	  threaded-replication-tests,-R threaded)
 
 comma := ,

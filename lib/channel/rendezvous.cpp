@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "channel/joining.h"
+#include "system/bytes.h"
 #include "system/sockets.h"
 #include "transport/blob.h"
 
@@ -63,11 +64,7 @@ class Line {
     Blob frame(heard_.begin() + kHeaderBytes, heard_.end());
     heard_.clear();
     if (header.refusal == 0) return frame;
-    std::string reason;
-    for (const std::byte each : frame) {
-      reason += each >= std::byte{' '} && each <= std::byte{'~'} ? static_cast<char>(each) : '?';
-    }
-    fail("the other end refused: {}", reason);
+    fail("the other end refused: {}", reason_in(frame));
   }
 
  private:

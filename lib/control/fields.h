@@ -5,8 +5,8 @@
 
 #include "load/measurement.h"
 #include "load/schedule.h"
-#include "offpath/transport.h"
 #include "system/failure.h"
+#include "transport/link.h"
 
 namespace offpath::control {
 
@@ -29,6 +29,14 @@ inline EndpointOptions parse_endpoint(const json& fields) {
   endpoint.traffic_class = fields.value("traffic_class", endpoint.traffic_class);
   endpoint.service_level = fields.value("service_level", endpoint.service_level);
   return endpoint;
+}
+
+inline Link parse_link(const json& fields) {
+  return {fields.at("transport"), parse_endpoint(fields.at("endpoint"))};
+}
+
+inline std::optional<Link> parse_dma(const json& fields) {
+  return fields.contains("dma") ? std::optional(parse_link(fields["dma"])) : std::nullopt;
 }
 
 inline json describe(const std::vector<Measurement>& measurements) {

@@ -121,6 +121,8 @@ std::string source_address_for(const std::string& host) {
   return source.data();
 }
 
+void require_numeric_address(const std::string& host) { parse(host, 0); }
+
 bool is_loopback(const std::string& address) noexcept {
   in_addr v4{};
   in6_addr v6{};

@@ -30,6 +30,8 @@ int connecting_error(const FileDescriptor& socket) noexcept;
 /// Nothing is sent.
 std::string source_address_for(const std::string& host);
 
+/// Throws `Error`.
+void require_numeric_address(const std::string& host);
 bool is_loopback(const std::string& address) noexcept;
 
 /// False once the deadline has passed.

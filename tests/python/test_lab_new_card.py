@@ -134,8 +134,9 @@ def test_with_one_percent_loss_the_data_verifies_and_the_point_is_marked(lab, tm
 
 def test_a_network_with_a_smaller_mtu_than_its_ports_is_named(lab, tmp_path):
     testbed = two_nodes(lab, tmp_path, timeout="8s")
-    # A queue too short for a large frame stands in for a switch.
-    with shaped(lab, "bfifo limit 1600"):
+    # A queue too short for a large frame stands in for a switch. Behind netem the sender does not
+    # learn of a drop; if it does, Soft-RoCE tries again at once, and can lock its kernel up.
+    with shaped(lab, "handle 1: netem && tc qdisc add dev eth1 parent 1: bfifo limit 1600"):
         flags = "--op write --mode latency --size 1KiB,2KiB"
         small, large = bench(tmp_path / "out", flags, "--testbed", testbed, status=1)
     assert small["status"] == "ok"

@@ -8,19 +8,13 @@ namespace offpath::kvs {
 namespace {
 
 using control::json;
+using control::parse_dma;
+using control::parse_link;
 
 constexpr std::array<std::string_view, 3> kDistributionNames{"uniform", "zipfian", "latest"};
 /// A run's `writer` and a thread's number make that thread's.
 constexpr std::size_t kMostThreads = 64;
 constexpr std::size_t kWriters = 4096;
-
-Link parse_link(const json& fields) {
-  return {fields.at("transport"), control::parse_endpoint(fields.at("endpoint"))};
-}
-
-std::optional<Link> parse_dma(const json& fields) {
-  return fields.contains("dma") ? std::optional(parse_link(fields["dma"])) : std::nullopt;
-}
 
 Pace parse_pace(const json& fields) {
   return {fields.at("cpus").get<std::vector<int>>(), fields.at("spin")};

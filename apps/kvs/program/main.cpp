@@ -2,9 +2,9 @@
 
 #include <sys/prctl.h>
 
-#include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "control/command_line.h"
 #include "program/agent_commands.h"
 #include "program/history_json.h"
 #include "program/standalone.h"
@@ -13,15 +13,10 @@
 namespace offpath::kvs {
 namespace {
 
-constexpr int kFailed = 1;
-constexpr int kBadInput = 2;
-constexpr std::uint16_t kDefaultPort = 7480;
+using control::kBadInput;
+using control::kFailed;
 
-/// Secrets come from there, since anyone can see a command line.
-std::string from_environment(const char* name) {
-  const char* value = secure_getenv(name);
-  return value != nullptr ? value : "";
-}
+constexpr std::uint16_t kDefaultPort = 7480;
 
 struct Flags {
   Link link;
@@ -39,9 +34,6 @@ struct Flags {
   std::string history_file;
   bool dies_with_parent = false;
 
-  [[nodiscard]] std::optional<Link> dma_link() const {
-    return dma.transport.empty() ? std::nullopt : std::optional(dma);
-  }
   [[nodiscard]] GatewaySetUp gateway_set_up() const {
     return {gateway,
             {host, link.transport, link.endpoint, plan_file, 1, alternative_named(alternative),
@@ -50,12 +42,7 @@ struct Flags {
 };
 
 void add_link_flags(CLI::App& command, Flags& flags) {
-  EndpointOptions& endpoint = flags.link.endpoint;
-  command.add_option("--transport", flags.link.transport, "The same for servers and clients")
-      ->check(CLI::IsMember(transports()));
-  command.add_option("--address", endpoint.address, "This machine's address on the data path");
-  command.add_option("--device", endpoint.device, "The RDMA device, if the address does not tell");
-  command.add_option("--gid-index", endpoint.gid_index, "Likewise")->type_name("INT");
+  control::add_link_flags(command, flags.link);
   command.add_option("--cpus", flags.pace.cpus, "Pin the threads to these, as in 2,3, and spin")
       ->delimiter(',')
       ->default_str("");
@@ -64,12 +51,8 @@ void add_link_flags(CLI::App& command, Flags& flags) {
 void add_server_flags(CLI::App& command, Flags& flags, RendezvousOptions& listen) {
   add_link_flags(command, flags);
   command.add_option("--listen", listen.address, "The address on which clients call");
-  command.add_option("--memory", flags.memory_bytes, "For the index and the items")
-      ->transform(CLI::AsSizeValue(true).description(""))
-      ->type_name("SIZE")
-      ->default_str("256MiB");
-  command.add_option("--dma", flags.dma.transport, "Let the SoC read by this too: doca-dma");
-  command.add_option("--dma-device", flags.dma.endpoint.device, "Its device, if there are several");
+  control::add_size_flag(command, "--memory", flags.memory_bytes, "For the index and the items", "256MiB");
+  control::add_dma_flags(command, flags.dma);
 }
 
 void add_host_flags(CLI::App& command, Flags& flags) {
@@ -95,14 +78,6 @@ int check(const std::string& file) {
   const std::optional<std::string> violation = find_violation(history);
   std::cout << violation.value_or(text("{} operations are linearizable", history.size())) << '\n';
   return violation ? kFailed : 0;
-}
-
-void take_secrets(Flags& flags) {
-  flags.host.secret = flags.soc.secret = from_environment("OFFPATH_KVS_SECRET");
-  if (flags.host.secret.size() < 8 || flags.host.secret.size() > 256) {
-    fail("set OFFPATH_KVS_SECRET to 8 to 256 characters, the same for servers and clients");
-  }
-  flags.gateway.password = from_environment("OFFPATH_KVS_PASSWORD");
 }
 
 /// `status` is for an exception: bad input until all of it has been checked.
@@ -152,15 +127,13 @@ int run(std::span<char*> arguments, int& status) {
   if (flags.dies_with_parent) prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (agent) serve_harness();
 
-  take_secrets(flags);
-  if (flags.dma_link() && std::ranges::count(transports(), flags.dma.transport) == 0) {
-    fail("--dma: this build has no {}. doca-dma needs a build where DOCA is installed.",
-         flags.dma.transport);
-  }
+  flags.host.secret = flags.soc.secret = control::secret_from("OFFPATH_KVS_SECRET");
+  flags.gateway.password = control::from_environment("OFFPATH_KVS_PASSWORD");
+  const std::optional<Link> dma = control::dma_if_given(flags.dma);
   raise_soft_limits();
   flags.pace.spin = !flags.pace.cpus.empty();
   const HostOptions options{flags.link,
-                            flags.dma_link(),
+                            dma,
                             flags.host,
                             flags.threads,
                             flags.memory_bytes,
@@ -179,7 +152,7 @@ int run(std::span<char*> arguments, int& status) {
     run_host(options, flags.pace,
              *has_gateway ? std::optional(flags.gateway_set_up()) : std::nullopt);
   }
-  run_soc({flags.link, flags.dma_link(), flags.host, flags.soc, flags.memory_bytes}, flags.pace);
+  run_soc({flags.link, dma, flags.host, flags.soc, flags.memory_bytes}, flags.pace);
   return 0;
 }
 
@@ -187,11 +160,5 @@ int run(std::span<char*> arguments, int& status) {
 }  // namespace offpath::kvs
 
 int main(int count, char** arguments) {
-  int status = offpath::kvs::kBadInput;
-  try {
-    return offpath::kvs::run({arguments, static_cast<std::size_t>(count)}, status);
-  } catch (const std::exception& error) {
-    std::cerr << "offpath-kvs: " << error.what() << '\n';
-    return status;
-  }
+  return offpath::control::exit_status_of("offpath-kvs", count, arguments, offpath::kvs::run);
 }

@@ -1,10 +1,9 @@
 /// What clients, the host and the SoC say to each other. A message is a header and a body.
 #pragma once
 
-#include <type_traits>
-
 #include "store/alternatives.h"
 #include "store/layout.h"
+#include "system/bytes.h"
 #include "system/clock.h"
 
 namespace offpath::kvs {
@@ -16,8 +15,6 @@ inline constexpr std::size_t kMaxShards = 32;
 inline constexpr std::size_t kMaxClients = 250;
 inline constexpr Nanos kLongestTerm = 60 * kSecond;
 inline constexpr Nanos kBeatsPerTerm = 4;
-
-using Bytes = std::span<const std::byte>;
 
 enum class Kind : std::uint8_t {
   /// To a message that is malformed or out of place. The body says why.
@@ -119,41 +116,12 @@ struct Grant {
 };
 static_assert(sizeof(Grant) == 88);
 
-inline Bytes bytes_of(std::string_view text) noexcept { return std::as_bytes(std::span(text)); }
-
-inline std::string_view text_of(Bytes bytes) noexcept {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-template <class Layout>
-Bytes bytes_in(const Layout& layout) noexcept {
-  static_assert(std::has_unique_object_representations_v<Layout>, "padding would leak memory");
-  return std::as_bytes(std::span(&layout, 1));
-}
-
-/// Takes a layout off the front of `body`, if that is long enough.
-template <class Layout>
-std::optional<Layout> take(Bytes& body) noexcept {
-  if (body.size() < sizeof(Layout)) return std::nullopt;
-  Layout layout{};
-  std::memcpy(&layout, body.data(), sizeof layout);
-  body = body.subspan(sizeof layout);
-  return layout;
-}
-
 /// The key and the value of a Get, Put or Delete, if they are within their limits.
 inline std::optional<Item> parse_request(Header header, Bytes body) noexcept {
   if (header.detail > kMaxKeyBytes || header.detail > body.size()) return std::nullopt;
   const Item item{text_of(body.first(header.detail)), text_of(body.subspan(header.detail))};
   const std::size_t longest = header.kind == Kind::put ? kMaxValueBytes : 0;
   return item.value.size() <= longest ? std::optional(item) : std::nullopt;
-}
-
-/// The reason in a refusal, safe to print.
-inline std::string reason_in(Bytes body) {
-  std::string reason(text_of(body).substr(0, 500));
-  for (char& each : reason) each = each >= ' ' && each <= '~' ? each : '?';
-  return reason;
 }
 
 }  // namespace offpath::kvs

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "offpath/transport.h"
 #include "system/clock.h"
+#include "transport/link.h"
 
 namespace offpath::kvs {
 
@@ -22,12 +22,6 @@ struct Wiring {
   bool awaits_locks = true;
   /// Off, the host recycles memory at once, which tries the safeguards harder.
   bool spares_readers = true;
-};
-
-/// A transport, and how to open it.
-struct Link {
-  std::string transport = "shm";
-  EndpointOptions endpoint{};
 };
 
 }  // namespace offpath::kvs

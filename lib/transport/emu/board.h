@@ -5,7 +5,7 @@
 
 #include "system/shared_file.h"
 #include "transport/blob.h"
-#include "transport/emu/bell.h"
+#include "system/bell.h"
 #include "transport/emu/card_spec.h"
 #include "transport/shm/ring.h"
 
