@@ -65,6 +65,15 @@ endif()
 if((OFFPATH_COMPUTE OR OFFPATH_APPS OR OFFPATH_TESTS) AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(lib/accel)
 endif()
+# What "offpath deploy --app" needs beyond the agent's kit.
+function(add_app_to_kit app)
+  add_to_kit(${app} ${CMAKE_CURRENT_SOURCE_DIR} apps)
+  add_to_kit(${app} ${PROJECT_SOURCE_DIR}/paths/router paths)
+  add_to_kit(${app} ${OFFPATH_CLI11_HEADERS}/CLI headers)
+  # offpath-micro links a node's own xxHash, so that one's header comes first.
+  install(FILES ${OFFPATH_XXHASH_HEADERS}/xxhash.h DESTINATION "${OFFPATH_KIT_DIR}/fallback-headers"
+          COMPONENT ${app})
+endfunction()
 if(OFFPATH_APPS OR OFFPATH_TESTS)
   add_subdirectory(apps/kvs)
   add_subdirectory(apps/replication)

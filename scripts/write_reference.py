@@ -40,15 +40,17 @@ One without a key is recorded, and cannot be asked for.
 
 {_parameters(compute_columns.PARAMETERS)}
 
-[App points](kvs-benchmark.md) have `transport`, `mode`, `size` (of a value), `clients`, `threads`,
-`depth`, `rate`, `load`, `duration` and `warmup`, and these. A key is a flag of `offpath app`.
+App points, of [the store](kvs-benchmark.md) and of [replication](replication-benchmark.md), have
+`transport`, `mode`, `size` (of a value or a write), `clients`, `threads`, `depth`,
+`rate`, `load`, `duration` and `warmup`, and these. A key is a flag of `offpath app`.
 
 {_parameters(app_columns.PARAMETERS)}
 
 ## Metrics
 
 Each is the median over the point's repetitions. An app point also has a
-`{app_columns.SERVED_BY}NAME` for each alternative that served some of its Gets: its share of them.
+`{app_columns.SERVED_BY}NAME` for each alternative that served some of its Gets, or carried some
+of its log: its share.
 
 {_columns(METRICS)}
 

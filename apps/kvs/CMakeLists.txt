@@ -41,13 +41,7 @@ target_link_libraries(offpath-kvs PRIVATE offpath_kvs_gateway nlohmann_json::nlo
 set_target_properties(offpath-kvs PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS offpath-kvs DESTINATION "${OFFPATH_PROGRAMS_DIR}" COMPONENT kvs)
 
-# What "offpath deploy --app kvs" needs beyond the agent's kit.
-add_to_kit(kvs ${CMAKE_CURRENT_SOURCE_DIR} apps)
-add_to_kit(kvs ${PROJECT_SOURCE_DIR}/paths/router paths)
-add_to_kit(kvs ${OFFPATH_CLI11_HEADERS}/CLI headers)
-# offpath-micro links a node's own xxHash, so that one's header comes first.
-install(FILES ${OFFPATH_XXHASH_HEADERS}/xxhash.h DESTINATION "${OFFPATH_KIT_DIR}/fallback-headers"
-        COMPONENT kvs)
+add_app_to_kit(kvs)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/offpath-kvs)
 install(TARGETS offpath-kvs-client EXPORT offpath-kvs COMPONENT kvs-library)

@@ -54,6 +54,8 @@ endif()
 set_target_properties(offpath-replication PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS offpath-replication DESTINATION "${OFFPATH_PROGRAMS_DIR}" COMPONENT replication)
 
+add_app_to_kit(replication)
+
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/offpath-replication)
 install(TARGETS offpath-replication-client EXPORT offpath-replication COMPONENT replication-library)
 install(DIRECTORY include/offpath TYPE INCLUDE COMPONENT replication-library)

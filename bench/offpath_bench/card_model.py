@@ -34,6 +34,7 @@ _MACHINE = {
     **dict.fromkeys(("bank_read", "bank_write"), _TIME),
 }
 _WITHOUT_BANKS = {"banks": 0, "bank_size": 64, "bank_read": 0, "bank_write": 0}
+_OPTIONAL = ("deflate_rate",)
 SECTIONS: dict[str, dict[str, _Parser]] = {
     "link": {
         "rate": _BANDWIDTH,
@@ -58,7 +59,7 @@ SECTIONS: dict[str, dict[str, _Parser]] = {
     "dma": {"per_request": _WORK, "rate": _BANDWIDTH, "delay": _TIME, "per_doorbell": _TIME},
     "client": _CPU,
     "host": _MACHINE,
-    "soc": _MACHINE,
+    "soc": {**_MACHINE, "deflate_rate": _BANDWIDTH},
 }
 CONDITIONS: dict[str, _Parser] = {
     "transport": partial(words.parse_word, valid=words.EMULATED_TRANSPORTS),
@@ -93,6 +94,7 @@ def _required(table: Table, key: str, parse: _Parser) -> Any:
 
 def _read_section(table: Table, parsers: dict[str, _Parser]) -> dict[str, Any]:
     table.allow(parsers)
+    parsers = {k: parse for k, parse in parsers.items() if k in table.content or k not in _OPTIONAL}
     unbanked = _WITHOUT_BANKS if "banks" in parsers and not table.value("banks", _ANY) else {}
     return unbanked | {k: _required(table, k, p) for k, p in parsers.items() if k not in unbanked}
 

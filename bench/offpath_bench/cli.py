@@ -14,6 +14,7 @@ from offpath.errors import InputError, OffpathError
 from offpath_bench import terminal
 from offpath_bench.commands import (
     app_kvs,
+    app_replication,
     bench,
     compare,
     crosscheck,
@@ -51,6 +52,7 @@ app.command()(terminal.interruptible()(plan.plan))
 app.command()(terminal.interruptible()(validate.validate))
 app.command()(plot.plot)
 applications.command()(app_kvs.kvs)
+applications.command()(app_replication.replication)
 app.add_typer(applications, name="app")
 
 

@@ -19,6 +19,7 @@ from offpath_bench.suite import Suite, no_suite, parse_suite
 from offpath_bench.sweep import Job, Sweeper
 from offpath_bench.testbed import Testbed, parse_testbed
 from offpath_bench.workloads import needs
+from offpath_paths.planning.settling import settle
 from offpath_paths.planning.workload import Workload
 
 _MIX_ROUNDS = 4
@@ -47,10 +48,10 @@ def fleet_for(
 
 
 def jobs_of(fleet: Fleet, suite: Suite) -> list[Job]:
-    settle, transports_of = partial(choices.settle, fleet), partial(choices.transports_of, fleet)
-    alone = expansion.expand(suite, fleet.testbed.roles, transports_of, settle)
+    choose, transports_of = partial(choices.settle, fleet), partial(choices.transports_of, fleet)
+    alone = expansion.expand(suite, fleet.testbed.roles, transports_of, choose)
     micro = {point.id: point for point in suite.micro}
-    return [*alone, *expansion.mixes_of(suite, settle), *micro.values()]
+    return [*alone, *expansion.mixes_of(suite, choose), *micro.values()]
 
 
 def machines_of(fleet: Fleet) -> dict[str, dict[str, object]]:
@@ -76,11 +77,18 @@ def sweep(
 
     run(jobs_of(fleet, suite))
     if workload:
-        run(needs.missing_alone(fleet, workload, Results(directory).rows))
+        run(
+            [
+                *needs.missing_alone(fleet, workload, Results(directory).rows),
+                *needs.deflating(fleet, workload),
+            ]
+        )
+        if (settled := settle(workload, Results(directory))[0]) is not workload:
+            run(needs.missing_alone(fleet, settled, Results(directory).rows))
         tried: set[str] = set()
         # Each round may change the plan, and with it what is missing.
         for _ in range(_MIX_ROUNDS):
-            missing = needs.missing_mixes(fleet, workload, Results(directory))
+            missing = needs.missing_mixes(fleet, settled, Results(directory))
             if not (mixes := [each for each in missing if each.id not in tried]):
                 break
             tried |= {each.id for each in mixes}

@@ -40,8 +40,7 @@ std::uint64_t digest_of(Mark start, const std::byte* record, std::size_t length)
 }  // namespace
 
 std::size_t DurableLog::require_possible(std::size_t capacity) {
-  if (capacity < kLeastCapacity || capacity > kMostCapacity ||
-      capacity % kDiskBlock != 0) {
+  if (capacity < kLeastCapacity || capacity > kMostCapacity || capacity % kDiskBlock != 0) {
     fail("the log's size is {}, and must be 1 MiB to 1 GiB, in steps of 4 KiB",
          size_text(capacity));
   }

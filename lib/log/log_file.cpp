@@ -54,7 +54,8 @@ void LogFile::create(const std::filesystem::path& path, const Superblock& first,
   const std::uint64_t size = kRingOffset + first.capacity;
   try {
     for (std::uint64_t at = 0; at < size; at += zeros.bytes().size()) {
-      write_at(file.get(), zeros.bytes().first(std::min(zeros.bytes().size(), size - at)), at, draft);
+      write_at(file.get(), zeros.bytes().first(std::min(zeros.bytes().size(), size - at)), at,
+               draft);
     }
   } catch (const DiskError&) {
     unlink(draft.c_str());
@@ -114,7 +115,8 @@ Position LogFile::sealed(std::uint64_t generation) const {
   read_at(file_.get(), seal_block_.bytes(), kSealOffset, path_.native());
   Seal seal{};
   std::memcpy(&seal, seal_block_.bytes().data(), sizeof seal);
-  return seal.checksum == packet::hash_bytes(bytes_in(seal.position), generation) ? seal.position : 0;
+  return seal.checksum == packet::hash_bytes(bytes_in(seal.position), generation) ? seal.position
+                                                                                  : 0;
 }
 
 void LogFile::seal(std::uint64_t generation, Position position) {

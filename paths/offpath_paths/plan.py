@@ -14,6 +14,7 @@ from offpath_paths.planning import doubts, explanation
 from offpath_paths.planning.problem import formulate
 from offpath_paths.planning.profile import Profile
 from offpath_paths.planning.requests import request_plans
+from offpath_paths.planning.settling import settle
 from offpath_paths.planning.sharing import Sharing
 from offpath_paths.planning.workload import Workload
 from offpath_paths.tuning_advice import add_tuning
@@ -150,6 +151,8 @@ def make_plan(results: Results, workload: Workload | None = None) -> Plan:
         basis=_basis(checked),
     )
     if workload:
+        workload, choices = settle(workload, results)
+        plan.notes += choices
         problem, command = (
             formulate(results, profile, together, workload),
             _command(results, workload),

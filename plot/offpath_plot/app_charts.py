@@ -1,7 +1,6 @@
 """The figures of app points: each alternative alone and under load, and a plan against them."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -61,17 +60,22 @@ def _combination(blank: Chart, lineup: Lineup, entries: Sequence[Entry], rename:
     return replace(chart, left_out=[*blank.left_out, *plans, *lineup.gains])
 
 
-def _charts(lineup: Lineup, rename: Rename) -> Iterator[Chart]:
+def stem_of(name: str, *subject: str) -> str:
+    parts = (re.sub(r"[^A-Za-z0-9]+", "-", part).strip("-")[:32] for part in subject)
+    return "_".join(filter(None, (name, *parts)))
+
+
+def charts_of(lineup: Lineup, rename: Rename) -> Iterator[Chart]:
     entries = sorted(lineup.entries, key=lambda entry: not entry.is_planned)[:MAX_ENTRIES]
     entries.sort(key=lambda entry: entry.is_planned)
     notes = [f"{lineup.conditions}."]
     if excess := len(lineup.entries) - len(entries):
         notes.append(f"{excess:,} of {len(lineup.entries):,} alternatives left out.")
-    app, *subject = (re.sub(r"[^A-Za-z0-9]+", "-", p).strip("-")[:32] for p in lineup.subject)
+    app, *subject = lineup.subject or [""]
 
     def blank(stem: str, title: str) -> Chart:
         return Chart(
-            stem="_".join(filter(None, (f"{app or 'app'}-{stem}", *subject))),
+            stem=stem_of(f"{stem_of('', app) or 'app'}-{stem}", *subject),
             section=SECTION,
             title=f"{title}: {', '.join(map(rename, lineup.subject))}",
             conditions="",
@@ -88,14 +92,3 @@ def _charts(lineup: Lineup, rename: Rename) -> Iterator[Chart]:
     yield _bars(blank("throughput", "Throughput"), peaks, _RATE, rename)
     yield _under_load(blank("latency-by-load", f"{latency} under load"), entries, rename)
     yield _combination(blank("combination", "Combination"), lineup, entries, rename)
-
-
-def app_charts(lineups: Sequence[Lineup], rename: Rename) -> list[Chart]:
-    """In reading order."""
-    charts, seen = [], Counter[str]()
-    for chart in (c for lineup in lineups[:MAX_LINEUPS] for c in _charts(lineup, rename)):
-        if chart.series:
-            seen[chart.stem.lower()] += 1
-            number = seen[chart.stem.lower()]
-            charts.append(replace(chart, stem=f"{chart.stem}--{number}") if number > 1 else chart)
-    return charts

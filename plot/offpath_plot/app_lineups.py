@@ -27,6 +27,27 @@ class Entry:
     peak: Row | None
     loads: list[Row]
 
+    @staticmethod
+    def of(rows: Sequence[Row], rivals: Sequence[Row], variants: Sequence[str]) -> "Entry":
+        """Its name has those of `variants` that tell it from its namesakes among `rivals`."""
+        first = rows[0]
+        namesakes = [row for row in rivals if row["alternative"] == first["alternative"]]
+        differing = [c for c in variants if len({row.get(c) for row in namesakes}) > 1]
+        parts = (str(first["alternative"]), *(phrase(c, first.get(c)) for c in differing))
+
+        def in_mode(mode: str, figure: str) -> list[Row]:
+            own = (row for row in rows if row.get("mode") == mode and positive(row, figure))
+            return sorted(own, key=lambda row: positive(row, figure) or 0)
+
+        timed = (row for row in in_mode("load", "rate_per_s") if positive(row, "p50_ns"))
+        sweeps = grouped(timed, ("threads", "depth"))
+        return Entry(
+            one_line(", ".join(filter(None, parts)), _MAX_NAME),
+            next(iter(in_mode("latency", "p50_ns")), None),
+            next(reversed(in_mode("throughput", "ops_per_s")), None),
+            max(sweeps, key=len, default=[]),
+        )
+
     @property
     def rows(self) -> list[Row]:
         return [row for row in (self.peak, self.latency, *self.loads) if row]
@@ -91,38 +112,24 @@ class Lineup:
         ]
 
 
-def _grouped(rows: Iterable[Row], columns: Sequence[str]) -> list[list[Row]]:
+def grouped(rows: Iterable[Row], columns: Sequence[str]) -> list[list[Row]]:
     groups: dict[tuple[object, ...], list[Row]] = defaultdict(list)
     for row in rows:
         groups[tuple(map(row.get, columns))].append(row)
     return list(groups.values())
 
 
-def _entry(rows: Sequence[Row], rivals: Sequence[Row]) -> Entry:
-    first = rows[0]
-    namesakes = [row for row in rivals if row["alternative"] == first["alternative"]]
-    differing = [c for c in _VARIANTS if len({row.get(c) for row in namesakes}) > 1]
-    parts = (str(first["alternative"]), *(phrase(c, first.get(c)) for c in differing))
-
-    def in_mode(mode: str, figure: str) -> list[Row]:
-        own = (row for row in rows if row.get("mode") == mode and positive(row, figure))
-        return sorted(own, key=lambda row: positive(row, figure) or 0)
-
-    timed = (row for row in in_mode("load", "rate_per_s") if positive(row, "p50_ns"))
-    sweeps = _grouped(timed, ("threads", "depth"))
-    return Entry(
-        one_line(", ".join(filter(None, parts)), _MAX_NAME),
-        next(iter(in_mode("latency", "p50_ns")), None),
-        next(reversed(in_mode("throughput", "ops_per_s")), None),
-        max(sweeps, key=len, default=[]),
-    )
-
-
 def lineups(rows: Iterable[Row]) -> list[Lineup]:
-    """In the order in which they were run. Rows of other kinds, or without a rate, are ignored."""
-    own = (row for row in rows if row["kind"] == "app" and row.get("alternative"))
+    """In the order in which they were run. Replication's rows have views of their own."""
+    own = (
+        row
+        for row in rows
+        if row["kind"] == "app" and row.get("alternative") and row.get("app") != "replication"
+    )
     found = []
-    for rivals in _grouped((row for row in own if positive(row, "ops_per_s")), _SETTING):
-        entries = (_entry(its, rivals) for its in _grouped(rivals, ("alternative", *_VARIANTS)))
+    for rivals in grouped((row for row in own if positive(row, "ops_per_s")), _SETTING):
+        entries = (
+            Entry.of(its, rivals, _VARIANTS) for its in grouped(rivals, ("alternative", *_VARIANTS))
+        )
         found.append(Lineup([entry for entry in entries if entry.rows]))
     return [lineup for lineup in found if lineup.entries]

@@ -14,8 +14,8 @@ from offpath_paths.findings.conclusions import Origin, conclude
 from offpath_paths.plan import make_plan
 from offpath_paths.plan_format import Plan
 from offpath_paths.planning.workload import Workload, stored_workload
-from offpath_plot import app_charts, app_tables, filters, mix_charts, report_tables
-from offpath_plot.app_lineups import Lineup, lineups
+from offpath_plot import app_charts, app_views, filters, mix_charts, report_tables
+from offpath_plot.app_tables import AppTable
 from offpath_plot.card_diagram import path_labels
 from offpath_plot.catalogue import Catalogue
 from offpath_plot.chart import Chart
@@ -83,19 +83,18 @@ def _plan_context(results: Results, workload: Workload | None) -> dict[str, obje
     }
 
 
-def _apps_context(found: Sequence[Lineup], rows: Sequence[Row]) -> dict[str, object]:
+def _apps_context(found: Sequence[AppTable], rows: Sequence[Row]) -> dict[str, object]:
     shown = report_tables.bounded(found, app_charts.MAX_LINEUPS)
     tables = [
         (
-            lineup,
-            report_tables.bounded(app_tables.cells(lineup), _MAX_FINDINGS),
-            f"{app_tables.caption(lineup)} {provenance.notice_for_rows(lineup.rows)}",
+            table,
+            report_tables.bounded(table.cells, _MAX_FINDINGS),
+            f"{table.caption} {provenance.notice_for_rows(table.rows)}",
         )
-        for lineup in shown.shown
+        for table in shown.shown
     ]
     return {
         "lineups": report_tables.Bounded(tables, shown.left_out),
-        "lineup_header": app_tables.HEADER,
         "only_apps": bool(found) and all(row["kind"] == "app" for row in rows),
     }
 
@@ -142,9 +141,8 @@ def write_report(results: Results, options: PlotOptions | None = None) -> Path:
     mixed = {id(share.row) for each in frontiers for split in each.splits for share in split}
     catalogue = Catalogue(results, rename, mixed)
     catalogue.add_all(selected, every_size=bool({"size", "size_bytes"} & options.filters.keys()))
-    apps = lineups(rows)
     charts = [
-        *app_charts.app_charts(apps, rename),
+        *app_views.charts(rows, rename),
         *catalogue.in_reading_order(),
         *mix_charts.mix_charts(frontiers, rename),
         *compute_charts(rows, rename),
@@ -156,7 +154,7 @@ def write_report(results: Results, options: PlotOptions | None = None) -> Path:
         "filters": filters.describe(options.filters),
         "figures_left_out": catalogue.left_out,
         **_run_context(results),
-        **_apps_context(apps, results.rows),
+        **_apps_context(app_views.tables(rows), results.rows),
         **_findings_context(origins),
         **_plan_context(results, options.workload),
         **_points_context(rows, charts, mixed),

@@ -4,7 +4,12 @@ from offpath.columns import PARAMETER_BY_COLUMN, Value
 from offpath.text import printable
 
 _BARE = ("path", "transport", "op", "mode", "label", "source", "timing", "settings")
-_COUNTED = {"threads": "thread", "server_threads": "server thread", "queue_pairs": "QP"}
+_COUNTED = {
+    "threads": "thread",
+    "server_threads": "server thread",
+    "queue_pairs": "QP",
+    "replicas": "replica",
+}
 _SHORTER = {"initiator": "from", "target": "to", "device": "on", "signal_every": "signal every"}
 
 

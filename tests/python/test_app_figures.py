@@ -3,9 +3,7 @@
 import csv
 
 from offpath_paths.comparison.verdicts import compare
-from offpath_plot import app_tables
-from offpath_plot.app_charts import app_charts
-from offpath_plot.app_lineups import lineups
+from offpath_plot import app_views
 from offpath_plot.report import write_report
 from synthetic import point, write_results
 
@@ -51,13 +49,13 @@ def test_only_points_of_one_workload_and_source_are_set_against_each_other(tmp_p
         *points({"soc-proxy": 1e6}, soc_memory_bytes=1024),
         *points({"soc-proxy": 2e6}, soc_memory_bytes=2048),
     ]
-    found = lineups(write_results(tmp_path, made_up).rows)
-    assert [[row[0] for row in app_tables.cells(each)] for each in found] == [
+    rows = write_results(tmp_path, made_up).rows
+    assert [[row[0] for row in each.cells] for each in app_views.tables(rows)] == [
         ["host-read", "soc-proxy, soc_memory 1KiB", "soc-proxy, soc_memory 2KiB"],
         ["plan"],
         ["plan"],
     ]
-    stems = [chart.stem for chart in app_charts(found, str)]
+    stems = [chart.stem for chart in app_views.charts(rows, str)]
     assert len(set(stems)) == 9 and not any("combination" in stem for stem in stems)
 
 

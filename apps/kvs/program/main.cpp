@@ -51,7 +51,8 @@ void add_link_flags(CLI::App& command, Flags& flags) {
 void add_server_flags(CLI::App& command, Flags& flags, RendezvousOptions& listen) {
   add_link_flags(command, flags);
   command.add_option("--listen", listen.address, "The address on which clients call");
-  control::add_size_flag(command, "--memory", flags.memory_bytes, "For the index and the items", "256MiB");
+  control::add_size_flag(command, "--memory", flags.memory_bytes, "For the index and the items",
+                         "256MiB");
   control::add_dma_flags(command, flags.dma);
 }
 

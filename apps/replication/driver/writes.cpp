@@ -22,7 +22,8 @@ class Writes {
       : primary_(primary),
         load_(load),
         clock_(clock),
-        pool_(compressible_bytes(kPoolBytes + load.write_bytes, load.compression_ratio, load.seed)) {
+        pool_(
+            compressible_bytes(kPoolBytes + load.write_bytes, load.compression_ratio, load.seed)) {
     const std::error_code error = primary.volume().create(kFileName, 0644);
     require_done(error == std::errc::file_exists ? primary.volume().truncate(kFileName, 0) : error);
   }
@@ -56,7 +57,8 @@ class Writes {
 
  private:
   void write() {
-    if (offset_ >= load_.file_bytes) require_done(primary_.volume().truncate(kFileName, offset_ = 0));
+    if (offset_ >= load_.file_bytes)
+      require_done(primary_.volume().truncate(kFileName, offset_ = 0));
     const Bytes bytes = std::span(pool_).subspan(offset_ % kPoolBytes, load_.write_bytes);
     require_done(primary_.volume().write(kFileName, offset_, bytes));
     offset_ += bytes.size();

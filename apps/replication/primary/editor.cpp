@@ -78,7 +78,8 @@ void Editor::record(Action action, std::string_view path, const Attributes& afte
 void Editor::add(Action action, std::string_view path, const Attributes& made, Bytes data) {
   require_directory(parent_of(path));
   refuse_if(journal_.attributes(path).type != FileType::not_found, EEXIST);
-  record(action, path, {made.type, kept_mode(made.type, made.mode), data.size(), present()}, 0, data);
+  record(action, path, {made.type, kept_mode(made.type, made.mode), data.size(), present()}, 0,
+         data);
 }
 
 std::error_code Editor::create(std::string_view path, unsigned mode) {
@@ -125,8 +126,9 @@ std::error_code Editor::rename(std::string_view from, std::string_view to) {
   return in_turn(from, [&] {
     to = from_root(to);
     refuse_if(from.empty() || to.empty(), EBUSY);
-    const bool is_directory = existing(from).type == FileType::directory;
+    require_directory(parent_of(from));
     require_directory(parent_of(to));
+    const bool is_directory = existing(from).type == FileType::directory;
     if (from == to) return;
     refuse_if(to.starts_with(child_of(from, "")), EINVAL);
     refuse_if(from.starts_with(child_of(to, "")), ENOTEMPTY);

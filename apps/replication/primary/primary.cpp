@@ -28,7 +28,8 @@ VolumeOptions checked_options(VolumeOptions options) {
   if (options.directory.empty()) fail("a volume needs a directory");
   require_servers(options);
   require_range("the secret's length", options.secret.size(), 8, 256);
-  require_range("the patience in milliseconds", options.patience.count() / kMillisecond, 10, 60'000);
+  require_range("the patience in milliseconds", options.patience.count() / kMillisecond, 10,
+                60'000);
   const Alternative way = options.alternative.value_or(Alternative::host_direct);
   if (!options.soc && (way != Alternative::host_direct || !options.dma_transport.empty())) {
     fail("that way of replicating needs a SoC");

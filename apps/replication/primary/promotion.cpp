@@ -45,8 +45,9 @@ class Election {
 
   /// Those that have never had a primary cannot stand for one that has.
   std::size_t count_members() {
-    return std::ranges::count_if(
-        others_, [this](Inquiry& other) { return other.standing(Kind::ask, {}).volume == volume_; });
+    return std::ranges::count_if(others_, [this](Inquiry& other) {
+      return other.standing(Kind::ask, {}).volume == volume_;
+    });
   }
 
  private:
@@ -71,13 +72,15 @@ void promote(const std::filesystem::path& directory, const Promotion& promotion,
   election.poll(Kind::ask, 0, nullptr);
   const std::size_t siblings = before.replicas - (before.is_primary == 0 && before.replicas > 0);
   if (const std::size_t members = election.count_members(); members < siblings) {
-    election.doubt(text("the volume has {} other replicas, and {} of them answered. Name each with "
-                        "--replica, so that none can go on serving the old primary",
-                        siblings, members));
+    election.doubt(
+        text("the volume has {} other replicas, and {} of them answered. Name each with "
+             "--replica, so that none can go on serving the old primary",
+             siblings, members));
   }
 
   const std::unique_ptr<Store> store = take_store();
-  if (store->is_full()) fail("the disk of {} has no room for what is in its log", directory.native());
+  if (store->is_full())
+    fail("the disk of {} has no room for what is in its log", directory.native());
   if (!store->is_whole()) election.doubt("its files could not be kept up to date");
   const Epoch epoch =
       epoch_after(std::max(store->identity().promised, election.poll(Kind::ask, 0, store.get())));

@@ -22,8 +22,9 @@ Routing::Routing(const VolumeOptions& options, const std::optional<Plan>& plan) 
   if (chunk_bytes_ < kLeastChunkBytes || chunk_bytes_ > kMostChunkBytes) {
     fail("a chunk has {}, and must have 4 KiB to 512 KiB", size_text(chunk_bytes_));
   }
-  require_range("the alternative's number", static_cast<std::size_t>(fixed_.value_or(Alternative{})),
-                0, kAlternativeNames.size() - 1);
+  require_range("the alternative's number",
+                static_cast<std::size_t>(fixed_.value_or(Alternative{})), 0,
+                kAlternativeNames.size() - 1);
 } catch (const PlanError& error) {
   fail("a volume needs a plan from \"offpath plan --workload replication\": {}", error.what());
 }
@@ -34,7 +35,8 @@ Alternative Routing::choose(unsigned open, std::int64_t time) noexcept {
     return chosen == OFFPATH_NONE ? Alternative::host_direct : Alternative(chosen);
   }
   const bool has_dma = (open & bit_of(Alternative::soc_dma)) != 0;
-  const Alternative wanted = fixed_.value_or(has_dma ? Alternative::soc_dma : Alternative::soc_rdma);
+  const Alternative wanted =
+      fixed_.value_or(has_dma ? Alternative::soc_dma : Alternative::soc_rdma);
   return (open & bit_of(wanted)) != 0 ? wanted : Alternative::host_direct;
 }
 

@@ -63,7 +63,8 @@ void SocLanes::take_message(Remote& lane, Arrival& message) {
     lane.ready_for = message.take<std::uint64_t>();
     if (!is_ready()) return;
     const char* dma = has_dma_ ? ", with DMA" : dma_ ? ", but it was started without DMA" : "";
-    bulletin_.tell(text("live, on {} thread{}{}", lanes_.size(), lanes_.size() > 1 ? "s" : "", dma));
+    bulletin_.tell(
+        text("live, on {} thread{}{}", lanes_.size(), lanes_.size() > 1 ? "s" : "", dma));
   } else if (message.kind == Kind::trouble) {
     if (message.take<std::uint64_t>() != view_) return;
     fail("it cannot reach the first replica: {}", reason_in(message.body));

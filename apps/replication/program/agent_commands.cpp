@@ -23,13 +23,14 @@ Server parse_address(const json& fields) { return {fields.at("address"), fields.
 VolumeOptions parse_volume(const json& fields) {
   const Link link = control::parse_link(fields);
   const Link dma = control::parse_dma(fields).value_or(Link{""});
-  VolumeOptions options{.secret = fields.at("secret"),
-                        .transport = link.transport,
-                        .endpoint = link.endpoint,
-                        .dma_transport = dma.transport,
-                        .dma_endpoint = dma.endpoint,
-                        .log_bytes = fields.at("log_bytes"),
-                        .patience = std::chrono::nanoseconds(fields.at("patience_ns").get<Nanos>())};
+  VolumeOptions options{
+      .secret = fields.at("secret"),
+      .transport = link.transport,
+      .endpoint = link.endpoint,
+      .dma_transport = dma.transport,
+      .dma_endpoint = dma.endpoint,
+      .log_bytes = fields.at("log_bytes"),
+      .patience = std::chrono::nanoseconds(fields.at("patience_ns").get<Nanos>())};
   for (const json& each : fields.at("replicas")) options.replicas.push_back(parse_address(each));
   options.min_replicas = options.replicas.size();
   options.chunk_bytes = fields.value("chunk_bytes", options.chunk_bytes);
@@ -78,9 +79,8 @@ class AgentCommands {
                                                        .listen = parse_listen(request),
                                                        .news = ignore});
     json result = describe_server(replica.post(), replica.port());
-    serving_ = std::async(std::launch::async, [&replica, spin = request.at("spin").get<bool>()] {
-      serve(replica, spin, [] { return true; });
-    });
+    serving_ =
+        std::async(std::launch::async, [&replica] { serve(replica, false, [] { return true; }); });
     return result;
   }
 
@@ -88,19 +88,18 @@ class AgentCommands {
     const SocOptions options{.link = control::parse_link(request),
                              .dma = control::parse_dma(request),
                              .listen = parse_listen(request),
-                             .cards = request.value("cards", std::vector<std::string>()),
                              .modelled_bytes_per_s = request.value("modelled_bytes_per_s", 0.0),
                              .news = ignore};
-    const Lane& first = soc_.emplace(options, request.at("threads"),
-                                     request.at("cpus").get<std::vector<int>>(), request.at("spin"))
-                            .first_lane();
+    const Lane& first =
+        soc_.emplace(options, request.at("threads"), std::vector<int>(), false).first_lane();
     json result = describe_server(first.post(), first.port());
     result["engine"] = first.engine().name;
     return result;
   }
 
   json measure_run(const json& request) {
-    if (directory_.empty()) directory_ = scratch_.make_in(request.at("directory").get<std::string>());
+    if (directory_.empty())
+      directory_ = scratch_.make_in(request.at("directory").get<std::string>());
     VolumeOptions options = parse_volume(request);
     options.directory = directory_;
     std::mutex mutex;
@@ -159,7 +158,8 @@ class AgentCommands {
   }
 
   json digest() {
-    if (serving_.valid() && serving_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    if (serving_.valid() &&
+        serving_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
       serving_.get();
     }
     if (replica_) replica_->store().drain();

@@ -122,7 +122,8 @@ VolumeOptions volume_options(const Flags& flags, const std::string& secret) {
   options.dma_transport = flags.dma.transport;
   options.dma_endpoint = flags.dma.endpoint;
   const auto way = std::ranges::find(kAlternativeNames, flags.alternative);
-  if (way != kAlternativeNames.end()) options.alternative = Alternative(way - kAlternativeNames.begin());
+  if (way != kAlternativeNames.end())
+    options.alternative = Alternative(way - kAlternativeNames.begin());
   options.patience = std::chrono::milliseconds(flags.patience_ms);
   options.news = news_of("primary");
   return options;
@@ -200,7 +201,8 @@ int run(std::span<char*> arguments, int& status) {
   raise_soft_limits();
   if (verifier) return compare_copies(flags, status);
 
-  const std::string secret = flags.replica_listen.secret = flags.soc_listen.secret = shared_secret();
+  const std::string secret = flags.replica_listen.secret = flags.soc_listen.secret =
+      shared_secret();
   const std::optional<Link> dma = control::dma_if_given(flags.dma);
   const VolumeOptions volume = volume_options(flags, secret);
   const bool mounts = mount || !flags.mount_point.empty();

@@ -22,7 +22,9 @@ struct Mounted {
   fs::path directory;
 };
 
-const Mounted& mounted() noexcept { return *static_cast<Mounted*>(fuse_get_context()->private_data); }
+const Mounted& mounted() noexcept {
+  return *static_cast<Mounted*>(fuse_get_context()->private_data);
+}
 Volume& volume() noexcept { return *mounted().volume; }
 int reply(std::error_code error) noexcept { return -error.value(); }
 
@@ -136,8 +138,8 @@ bool is_within(const fs::path& inner, const fs::path& outer) {
 void require_mount_point(const fs::path& point, const fs::path& directory) {
   std::error_code error;
   const fs::path place = fs::canonical(point, error);
-  if (error == std::errc::not_connected || (!error && !fs::is_directory(place, error) &&
-                                            error == std::errc::not_connected)) {
+  if (error == std::errc::not_connected ||
+      (!error && !fs::is_directory(place, error) && error == std::errc::not_connected)) {
     fail("{0} is still mounted, by a process that has ended. Run: fusermount3 -u {0}",
          point.native());
   }
@@ -150,9 +152,9 @@ void require_mount_point(const fs::path& point, const fs::path& directory) {
 
 void run_mount(const VolumeOptions& options, const fs::path& point, bool allows_others) {
   Mounted state{open(options), options.directory};
-  std::array<std::string, 2> words{
-      "offpath-replication",
-      text("-odefault_permissions,fsname=offpath,subtype=offpath{}", allows_others ? ",allow_other" : "")};
+  std::array<std::string, 2> words{"offpath-replication",
+                                   text("-odefault_permissions,fsname=offpath,subtype=offpath{}",
+                                        allows_others ? ",allow_other" : "")};
   std::array<char*, 2> pointers{words[0].data(), words[1].data()};
   fuse_args arguments{pointers.size(), pointers.data(), 0};
   const fuse_operations all = operations();

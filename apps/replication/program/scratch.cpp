@@ -38,7 +38,8 @@ Scratch::Scratch() {
 
 std::filesystem::path Scratch::make_in(const std::filesystem::path& parent) {
   std::string path = parent / "offpath-replication-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr) throw DiskError(errno, "make a directory in", parent.native());
+  if (mkdtemp(path.data()) == nullptr)
+    throw DiskError(errno, "make a directory in", parent.native());
   checked(write(pipe_.get(), path.c_str(), path.size() + 1), "arrange the removal of", path);
   return path;
 }

@@ -29,17 +29,18 @@ SocServer::SocServer(const SocOptions& options, std::size_t threads, const std::
   for (const auto& lane : lanes_) ports.push_back(lane->port());
   for (std::size_t number = 0; number < threads; ++number) {
     lanes_[number]->introduce(ports);
-    threads_.emplace_back([&lane = *lanes_[number], cpus, number, spin](const std::stop_token& stop) {
-      if (!cpus.empty()) pin_to(cpus[number % cpus.size()]);
-      for (Napper napper(lane.post().clock(), spin); !stop.stop_requested();) {
-        const bool was_busy = lane.step();
-        if (was_busy || !lane.is_reading_by_dma()) {
-          napper.after_step(was_busy);
-        } else if (!spin) {
-          sched_yield();
-        }
-      }
-    });
+    threads_.emplace_back(
+        [&lane = *lanes_[number], cpus, number, spin](const std::stop_token& stop) {
+          if (!cpus.empty()) pin_to(cpus[number % cpus.size()]);
+          for (Napper napper(lane.post().clock(), spin); !stop.stop_requested();) {
+            const bool was_busy = lane.step();
+            if (was_busy || !lane.is_reading_by_dma()) {
+              napper.after_step(was_busy);
+            } else if (!spin) {
+              sched_yield();
+            }
+          }
+        });
   }
 }
 

@@ -16,7 +16,8 @@ void serve(Replica& replica, bool spin, const std::function<bool()>& goes_on);
 class SocServer {
  public:
   /// Throws `Error`.
-  SocServer(const SocOptions& options, std::size_t threads, const std::vector<int>& cpus, bool spin);
+  SocServer(const SocOptions& options, std::size_t threads, const std::vector<int>& cpus,
+            bool spin);
 
   /// Its port and its engine may be asked for.
   [[nodiscard]] const Lane& first_lane() const noexcept { return *lanes_.front(); }

@@ -69,8 +69,8 @@ void run_promotion(const std::filesystem::path& directory, const Promotion& prom
     const bool may_be_serving = Directory::identity_of(directory).is_primary == 0;
     for (const Nanos deadline = deadline_after(may_be_serving ? kLongestStandingDown : kSecond);;) {
       try {
-        return std::make_unique<Store>(Store::Options{.directory = directory, .news = promotion.news},
-                                       promotion.reach.wiring);
+        return std::make_unique<Store>(
+            Store::Options{.directory = directory, .news = promotion.news}, promotion.reach.wiring);
       } catch (const InUse&) {
         if (now() > deadline) throw;
         std::this_thread::sleep_for(std::chrono::nanoseconds(kLookInterval));

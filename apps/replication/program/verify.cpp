@@ -70,7 +70,8 @@ std::string difference(const Summary* first, const Summary* other) {
   if (first->type != other->type) return "is of another type in";
   if (first->size != other->size) return text("has {} bytes, but {} in", first->size, other->size);
   if (first->digest != other->digest) return "has other contents in";
-  if (first->mode != other->mode) return text("has mode {:o}, but {:o} in", first->mode, other->mode);
+  if (first->mode != other->mode)
+    return text("has mode {:o}, but {:o} in", first->mode, other->mode);
   return "";
 }
 

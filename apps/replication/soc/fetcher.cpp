@@ -51,7 +51,8 @@ void Fetcher::disconnect() {
 void Fetcher::start(const Order& order, std::size_t buffer_offset, std::uint64_t tag) {
   const bool by_dma = dma_ && order.by_dma != 0;
   const std::optional<Source>& source = by_dma ? by_dma_ : by_connection_;
-  if (!source || order.length == 0 || order.length > kMostChunkBytes) fail("the order is malformed");
+  if (!source || order.length == 0 || order.length > kMostChunkBytes)
+    fail("the order is malformed");
   Post& post = by_dma ? *dma_ : post_;
   ModelClock* const model = post.clock().model();
   if (by_dma && model != nullptr) model->catch_up(post_.clock().now());

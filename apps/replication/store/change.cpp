@@ -46,13 +46,9 @@ Change parse_change(Bytes payload) {
       head->path_bytes > payload.size() || (head->mode & ~kModeBits) != 0) {
     fail("a record of the log is malformed");
   }
-  const Change change{head->action,
-                      text_of(payload.first(head->path_bytes)),
-                      head->mode,
-                      head->modified,
-                      head->number,
-                      payload.subspan(head->path_bytes),
-                      head->restates != 0};
+  const Change change{
+      head->action, text_of(payload.first(head->path_bytes)), head->mode,         head->modified,
+      head->number, payload.subspan(head->path_bytes),        head->restates != 0};
   const bool may_be_root = !change.is_of_tree() || change.action == Action::set_attributes;
   if (!(may_be_root && change.path.empty()) && objection_to(change.path, kLongestLoggedPath) != 0) {
     fail("a record of the log has the path \"{}\", which is not in the tree",

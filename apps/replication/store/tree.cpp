@@ -62,13 +62,13 @@ FileDescriptor Tree::open(std::string_view path, int flags) const {
 Attributes Tree::attributes(std::string_view path) const try {
   const Place place = place_of(path);
   struct stat facts {};
-  const int result = fstatat(place.directory.get(), place.name.c_str(), &facts, AT_SYMLINK_NOFOLLOW);
+  const int result =
+      fstatat(place.directory.get(), place.name.c_str(), &facts, AT_SYMLINK_NOFOLLOW);
   if (result != 0 && errno == ENOENT) return {};
   checked(result, "examine", path);
-  return {type_of(facts.st_mode), facts.st_mode & kModeBits,
-          static_cast<std::uint64_t>(facts.st_size),
-          std::chrono::seconds(facts.st_mtim.tv_sec) +
-              std::chrono::nanoseconds(facts.st_mtim.tv_nsec)};
+  return {
+      type_of(facts.st_mode), facts.st_mode & kModeBits, static_cast<std::uint64_t>(facts.st_size),
+      std::chrono::seconds(facts.st_mtim.tv_sec) + std::chrono::nanoseconds(facts.st_mtim.tv_nsec)};
 } catch (const DiskError& error) {
   if (!is_about_names(error)) throw;
   return {};
@@ -83,7 +83,9 @@ std::string Tree::link_target(std::string_view path) const {
   return target;
 }
 
-Names Tree::names(std::string_view path) const { return {open(path, O_RDONLY | O_DIRECTORY), path}; }
+Names Tree::names(std::string_view path) const {
+  return {open(path, O_RDONLY | O_DIRECTORY), path};
+}
 
 std::vector<std::string> Tree::sorted_names(std::string_view path) const {
   std::vector<std::string> sorted;

@@ -113,8 +113,10 @@ void Post::take_receive(const Completion& completion) {
     return give_back(completion.tag);
   }
   pending_.push_back({completion.immediate % 2 == 1 ? Arrival::What::chunk : Arrival::What::message,
-                      completion.peer, static_cast<Kind>(completion.immediate / 2),
-                      {completion.immediate}, completion.tag,
+                      completion.peer,
+                      static_cast<Kind>(completion.immediate / 2),
+                      {completion.immediate},
+                      completion.tag,
                       region_.bytes.subspan(completion.tag * receive_bytes_, completion.length)});
 }
 

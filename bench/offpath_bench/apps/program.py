@@ -4,6 +4,9 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Annotated
+
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from offpath_bench.agent import Agent
 from offpath_bench.agent_location import app_program, how_to_install
@@ -11,6 +14,25 @@ from offpath_bench.fleet import Fleet
 from offpath_bench.launcher import NodeError, run_script
 from offpath_bench.replies import Shapes
 from offpath_bench.testbed import Node
+
+
+class Greeting(BaseModel):
+    transports: list[str]
+
+
+class Opened(BaseModel):
+    device: str
+
+
+class Listening(Opened):
+    port: Annotated[int, Field(ge=1, le=65535)]
+
+
+class Thread(BaseModel):
+    ops: NonNegativeInt
+    window_ns: PositiveInt
+    cpu_ns: NonNegativeInt
+    unserved: NonNegativeInt
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,27 @@
 """`offpath app`: the options and the ending that all applications share."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from offpath import provenance, store, words
+from offpath.app_columns import PLANNED
 from offpath.columns import PARAMETER_BY_KEY
-from offpath.errors import OffpathError
+from offpath.errors import InputError, OffpathError
 from offpath.results import Results
 from offpath.tables import Table
 from offpath.text import printable
 from offpath_bench import terminal
+from offpath_bench.apps.running import AUTO
 from offpath_bench.apps.schedule import Schedule
+from offpath_bench.commands.options import Flags
 from offpath_bench.commands.run import MAX_REASONS
 from offpath_bench.suite import REPEAT
-from offpath_plot import app_tables
-from offpath_plot.app_lineups import lineups
+from offpath_plot import app_views
 
 #: The flags of a `Schedule`, with their help.
 SCHEDULE_FLAGS = {
@@ -35,6 +37,32 @@ SCHEDULE_FLAGS = {
 }
 
 app = typer.Typer(no_args_is_help=True, help="Run an application, and compare its alternatives.")
+
+
+PlanOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE|auto",
+        help="Also run that plan's combination. auto measures the paths and makes one first.",
+    ),
+]
+NoReportOption = Annotated[
+    bool, typer.Option("--no-report", help="Only measure: no figures or report.")
+]
+
+
+def alternative_option(names: Sequence[str]) -> Any:
+    help_text = f"Of {', '.join(names)} and {PLANNED}. Default: all."
+    return typer.Option(metavar="NAME[,...]", help=help_text)
+
+
+def alternatives(typed: list[str] | None, valid: Sequence[str], plan: str | None) -> list[str]:
+    """The single ones that are asked for."""
+    parse = partial(words.parse_word, valid=(*valid, PLANNED))
+    names = listed(Flags({"alternative": typed} if typed else {}, ""), "alternative", parse)
+    if PLANNED in names and plan is None:
+        raise InputError(f"--alternative {PLANNED} needs --plan FILE, or --plan {AUTO}")
+    return [name for name in names or valid if name != PLANNED]
 
 
 def listed(flags: Table, key: str, parse: Callable[[str], Any]) -> tuple[Any, ...]:
@@ -68,13 +96,12 @@ def kept(directory: Path) -> str:
     return f"Finished points are in {directory}." if (directory / store.RUN_FILE).exists() else ""
 
 
-def _print_lineups(results: Results) -> None:
-    for lineup in lineups(results.rows):
-        print(printable(f"{', '.join(lineup.subject)}: {lineup.conditions}\n"))
-        terminal.print_table(app_tables.HEADER, app_tables.cells(lineup))
-        notes = (*app_tables.notes(lineup), app_tables.caption(lineup))
-        notice = provenance.notice_for_rows(lineup.rows)
-        print(printable("\n".join(("", *lineup.gains, *notes, notice, ""))))
+def _print_tables(results: Results) -> None:
+    for table in app_views.tables(results.rows):
+        print(printable(f"{', '.join(table.subject)}: {table.conditions}\n"))
+        terminal.print_table(table.header, table.cells)
+        notice = provenance.notice_for_rows(table.rows)
+        print(printable("\n".join(("", *table.gains, *table.notes, table.caption, notice, ""))))
 
 
 def conclude(directory: Path, with_report: bool) -> None:
@@ -86,7 +113,7 @@ def conclude(directory: Path, with_report: bool) -> None:
         skipped.setdefault(row["reason"], {})[str(row["alternative"])] = None
     for reason, names in list(skipped.items())[:MAX_REASONS]:
         terminal.tell(f"Skipped {', '.join(names)}: {reason}")
-    _print_lineups(results)
+    _print_tables(results)
     if checked := [int(row.get("history_ops") or 0) for row in rows if row.get("history_ops")]:
         print(f"Linearizable histories: {len(checked)}, with {sum(checked):,} ops in all.")
     if with_report:

@@ -7,12 +7,11 @@ from typing import Annotated
 
 import typer
 
-from offpath import words
-from offpath.app_columns import PLANNED
 from offpath.errors import InputError
 from offpath_bench import terminal
 from offpath_bench.apps.kvs import running, ways
 from offpath_bench.apps.kvs.workloads import read_traffics
+from offpath_bench.apps.running import AUTO, plan_file_of
 from offpath_bench.commands import app
 from offpath_bench.commands.options import Flags, OutOption, TestbedOption, add_flags
 from offpath_bench.commands.run import new_directory
@@ -21,19 +20,10 @@ from offpath_paths.plan_file import load_plan
 from offpath_paths.planning import kvs_workload
 from offpath_paths.planning.kvs_workload import ALTERNATIVES, Settings
 
-_AUTO = "auto"
 _MAX_DEPTH = 256
 _SETTING_FLAGS = {str(each.key): kvs_workload.help_of(each) for each in kvs_workload.SETTINGS}
 
 Many = list[str] | None
-
-
-def _alternatives(typed: Many, has_plan: bool) -> list[str]:
-    parse = partial(words.parse_word, valid=(*ALTERNATIVES, PLANNED))
-    names = app.listed(Flags({"alternative": typed} if typed else {}, ""), "alternative", parse)
-    if PLANNED in names and not has_plan:
-        raise InputError(f"--alternative {PLANNED} needs --plan FILE, or --plan {_AUTO}")
-    return [name for name in names or ALTERNATIVES if name != PLANNED]
 
 
 def kvs(
@@ -52,19 +42,8 @@ def kvs(
     overrides: Annotated[
         Many, typer.Option("-p", metavar="KEY=VALUE", help="As in YCSB: one property. Repeatable.")
     ] = None,
-    plan: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE|auto",
-            help="Also run that plan's combination. auto measures the paths and makes one first.",
-        ),
-    ] = None,
-    alternative: Annotated[
-        Many,
-        typer.Option(
-            metavar="NAME[,...]", help=f"Of {', '.join(ALTERNATIVES)} and {PLANNED}. Default: all."
-        ),
-    ] = None,
+    plan: app.PlanOption = None,
+    alternative: Annotated[Many, app.alternative_option(ALTERNATIVES)] = None,
     history: Annotated[
         Path | None,
         typer.Option(
@@ -77,9 +56,7 @@ def kvs(
         bool, typer.Option("--only-history", help="With --history: time nothing.")
     ] = False,
     out: OutOption = None,
-    no_report: Annotated[
-        bool, typer.Option("--no-report", help="Only measure: no figures or report.")
-    ] = False,
+    no_report: app.NoReportOption = False,
     **typed: str | None,
 ) -> None:
     """Measure the key-value store: each way to serve a Get, and a plan's combination of them."""
@@ -92,19 +69,19 @@ def kvs(
         timing.refuse("depth", f"a client of the store has at most {_MAX_DEPTH} ops in flight")
     if only_history and not history:
         raise InputError("--only-history needs --history FILE")
-    chosen = list(map(ways.single, _alternatives(alternative, has_plan=plan is not None)))
+    chosen = list(map(ways.single, app.alternatives(alternative, ALTERNATIVES, plan)))
     base = Settings()
-    if plan not in (None, _AUTO):
-        file = Path(plan) / running.PLAN_FILE if Path(plan).is_dir() else Path(plan)
+    if plan not in (None, AUTO):
+        file = plan_file_of(plan)
         chosen.append(ways.planned(load_plan(file), file))
         # Its transport is the default only on a testbed that has it, which `site_on` finds out.
         base = replace(chosen[-1].made_for or base, transport=None)
     traffics = read_traffics(workload or (), files or (), overrides or (), settings, base)
-    if plan == _AUTO and traffics[1:]:
-        raise InputError(f"--plan {_AUTO} makes one plan, so it takes one workload")
+    if plan == AUTO and traffics[1:]:
+        raise InputError(f"--plan {AUTO} makes one plan, so it takes one workload")
     directory = out or new_directory(f"{machines.name}-kvs")
     with terminal.interruptible(partial(app.kept, directory)):
-        job = running.Job(traffics, chosen, schedule, plan == _AUTO, history, not only_history)
+        job = running.Job(traffics, chosen, schedule, plan == AUTO, history, not only_history)
         running.measure(machines, job, directory)
         app.conclude(directory, with_report=not no_report)
 

@@ -16,7 +16,8 @@ TESTBEDS = "local, lab, bluefield2-emulated, a TOML file, or results to take it 
 TestbedOption = Annotated[str, typer.Option(metavar="NAME|FILE", help=TESTBEDS)]
 PLAN_TESTBED = "Default: that of the results beside the plan, or the built-in one that it names."
 WorkloadOption = Annotated[
-    str | None, typer.Option(metavar="NAME|FILE", help="gets, ingest, kvs, or a TOML file.")
+    str | None,
+    typer.Option(metavar="NAME|FILE", help="gets, ingest, kvs, replication, or a TOML file."),
 ]
 OutOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Default: a new folder in results/.")

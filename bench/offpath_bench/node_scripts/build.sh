@@ -27,7 +27,7 @@ if [ -n "${verbs:-}" ]; then
   sources="${sources% *} lib/transport/rdma/*.cpp"
   defines=-DOFFPATH_HAS_VERBS
 fi
-inputs="$(printf '%s.o ' $sources) lib/transport/registry.cpp.o ${verbs:-}"
+inputs="$(printf '%s.o ' $sources) lib/transport/registry.cpp.o ${verbs:-} ${libraries:-}"
 if ! compile "$defines" $sources || ! link "$defines" "$inputs"; then
   first_error >&2
   exit 1

@@ -6,9 +6,11 @@ from itertools import combinations
 
 from offpath.errors import InputError, suggest
 from offpath.results import Results, Row
+from offpath.tables import Table
 from offpath.words import DMA_TRANSPORTS, STAND_INS, TRANSPORTS
 from offpath_bench import choices
 from offpath_bench.fleet import Fleet
+from offpath_bench.micro import MicroPoint, parse_micro
 from offpath_bench.mix import Mix
 from offpath_bench.request import AUTO, Parameters, Request, request_for
 from offpath_bench.suite import MAX_MIX_POINTS
@@ -17,6 +19,8 @@ from offpath_bench.workloads.allotment import Stream, allot
 from offpath_paths.planning import doubts, solver
 from offpath_paths.planning.problem import Problem, formulate
 from offpath_paths.planning.profile import Profile, Resource, distance
+from offpath_paths.planning.replication_workload import CHUNK_SIZES
+from offpath_paths.planning.settling import replication_settings
 from offpath_paths.planning.sharing import Group, Sharing
 from offpath_paths.planning.variants import Leg
 from offpath_paths.planning.workload import Step, Workload
@@ -121,6 +125,16 @@ def missing_alone(fleet: Fleet, workload: Workload, measured: Sequence[Row]) -> 
                 if not _is_measured(request.parameters, own):
                     wanted[request.effect] = request
     return list(wanted.values())
+
+
+def deflating(fleet: Fleet, workload: Workload) -> list[MicroPoint]:
+    """The SoC's rate of compression, if a replication workload leaves that open."""
+    settings = replication_settings(workload)
+    if not settings or not settings.has_soc or settings.deflate_bytes_per_s or fleet.testbed.card:
+        return []
+    size = settings.chunk_bytes or CHUNK_SIZES[0]
+    point = {"benchmark": "deflate", "role": "soc", "prefer": "cpu", "size": size}
+    return parse_micro("accel", Table(point, "the workload"))
 
 
 def _worth_mixing(problem: Problem) -> list[Resource]:

@@ -7,7 +7,8 @@ from offpath.parameter import Parameter, parse_count, parse_number
 
 #: The `alternative` of a point in which the router chose for each request.
 PLANNED = "plan"
-#: With an alternative's name in underscores, the metric that holds its share of the Gets.
+#: With an alternative's name in underscores, the metric that holds its share of the Gets, or of the
+#: log.
 SERVED_BY = "served_by_"
 DISTRIBUTIONS = ("uniform", "zipfian", "latest")
 
@@ -46,9 +47,44 @@ PARAMETERS = (
         (0, 2**40),
         units.format_size,
     ),
+    Parameter(
+        "data_ratio",
+        "compression_ratio",
+        parse_number,
+        "Replication: the data's plain bytes per deflated byte. 1 is incompressible.",
+        (1, 100),
+    ),
+    Parameter("replicas", "replicas", parse_count, "The length of the chain.", (1, 3)),
+    Parameter(
+        "chunk_bytes",
+        "chunk_size",
+        units.parse_size,
+        "The log travels in pieces of this size. Default: the plan's, or 256KiB.",
+        (4 * 2**10, 512 * 2**10),
+        units.format_size,
+    ),
+    Parameter(
+        "log_bytes",
+        "log_size",
+        units.parse_size,
+        "Of the log, on the primary and on each replica.",
+        (2**20, 2**30),
+        units.format_size,
+    ),
+    Parameter(
+        "soc_threads",
+        "soc_threads",
+        parse_count,
+        "The SoC's threads that carry chunks. In a workload, 0 leaves the SoC out. Default: as far "
+        "as each has a core.",
+        (0, 16),
+    ),
 )
 #: Those that say what was asked of the application, and not how it was served.
-WORKLOAD = ("app", "operations", "keys", "key_bytes", "size_bytes", "distribution", "skew")
+WORKLOAD = (
+    *("app", "operations", "keys", "key_bytes", "size_bytes", "distribution", "skew"),
+    *("data_ratio", "replicas"),
+)
 
 METRICS = {
     "gets": "Gets, warm-up included.",
@@ -56,4 +92,10 @@ METRICS = {
     "hot_share": "Of the Gets, those whose key the client knew to be cached.",
     "not_found_share": "Of the Gets, those that found no value.",
     "history_ops": "Ops in a history that was found linearizable. Such a point is not timed.",
+    "host_cpu_ns_per_mib": "Replication: the CPU time of the primary's process per MiB written.",
 }
+
+
+def served_by(alternative: str) -> str:
+    """The name of its metric."""
+    return SERVED_BY + alternative.replace("-", "_")

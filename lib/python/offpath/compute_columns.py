@@ -78,5 +78,5 @@ METRICS = {
     "budget_ns": "Headroom: the time that a core has for each of its packets at line rate.",
     "headroom_ns": "Headroom: the budget less the time of an echo. 0 if nothing is left.",
     "cores_needed": "Headroom: the cores that echoing alone would take at line rate.",
-    "compression_ratio": "Deflate: plain bytes per compressed byte.",
+    "compression_ratio": "Deflate, and the SoC in replication: plain bytes per compressed byte.",
 }

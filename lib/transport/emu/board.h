@@ -3,9 +3,9 @@
 
 #include <limits>
 
+#include "system/bell.h"
 #include "system/shared_file.h"
 #include "transport/blob.h"
-#include "system/bell.h"
 #include "transport/emu/card_spec.h"
 #include "transport/shm/ring.h"
 

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
-from offpath import units, words
-from offpath.columns import PARAMETER_BY_COLUMN, parse_flag, parse_share
+from offpath import units
+from offpath.columns import PARAMETER_BY_COLUMN, parse_share
 from offpath.parameter import Parameter
 from offpath.tables import Table
+from offpath_paths.planning import app_settings
 
 HOST_ALTERNATIVES = ("host-read", "host-send")
 PROXY_ALTERNATIVES = ("soc-proxy", "soc-proxy-dma")
@@ -16,8 +16,6 @@ INDEX_ALTERNATIVES = ("soc-index-proxy", "soc-index-proxy-dma", "soc-index-read"
 CACHE_ALTERNATIVES = ("soc-cache-send", "soc-cache-read")
 ALTERNATIVES = (*HOST_ALTERNATIVES, *PROXY_ALTERNATIVES, *INDEX_ALTERNATIVES, *CACHE_ALTERNATIVES)
 GET_CLASSES = ("hot-get", "cold-get")
-#: In the order of preference.
-TRANSPORTS = ("emu-rdma", "shm", "rdma", "tcp")
 
 # The store's layout and messages, as apps/kvs has them.
 _BUCKET_BYTES = 64
@@ -58,13 +56,8 @@ SETTINGS = (
         lambda share: f"{100 * share:.3g}%",
     ),
     *(PARAMETER_BY_COLUMN[column] for column in ("soc_memory_bytes", "server_threads")),
-    Parameter(
-        "transport",
-        "transport",
-        partial(words.parse_word, valid=TRANSPORTS),
-        "Of every path: shm, tcp or rdma.",
-    ),
-    Parameter("dma", "dma", parse_flag, "Whether the SoC may reach the host by DMA."),
+    app_settings.TRANSPORT,
+    app_settings.DMA,
 )
 
 _Content = dict[str, Any]
@@ -154,8 +147,7 @@ class Settings:
         return "dma is false" if alternative.endswith("-dma") and not self.dma else None
 
     def as_table(self) -> _Content:
-        values = {str(each.key): getattr(self, each.column) for each in SETTINGS}
-        return {key: value for key, value in values.items() if value is not None}
+        return app_settings.as_table(self, SETTINGS)
 
 
 def help_of(setting: Parameter) -> str:
@@ -168,13 +160,7 @@ def help_of(setting: Parameter) -> str:
 
 
 def read_settings(table: Table, defaults: Settings | None = None) -> Settings:
-    table.allow(str(each.key) for each in SETTINGS)
-    given: _Content = {
-        each.column: table.value(each.key, each.parse)
-        for each in SETTINGS
-        if each.key and each.key in table.content
-    }
-    return replace(defaults or Settings(), **given)
+    return replace(defaults or Settings(), **app_settings.given_in(table, SETTINGS))
 
 
 def _step(settings: Settings, path: str, size: int, reply: int | None = None) -> _Content:
@@ -239,13 +225,9 @@ def _requests(settings: Settings) -> list[_Content]:
 
 def expanded(table: Table) -> Table:
     """The workload with its `[kvs]` table spelt out as requests and limits."""
-    if "request" in table.content:
-        table.refuse("request", "[kvs] gives the requests: leave out one or the other")
     settings, limits = read_settings(table.table("kvs")), table.table("limits")
     for key in limits.content.keys() - {"p99"}:
         limits.refuse(key, "beside [kvs] the only limit is p99. Set server_threads or soc_memory.")
     threads = settings.server_threads
     cores = {"host_cores": threads, "soc_cores": threads} if threads else {}
-    content = {key: value for key, value in table.content.items() if key != "kvs"}
-    content |= {"request": _requests(settings), "limits": limits.content | cores}
-    return Table(content, table.file, table.prefix)
+    return app_settings.spelt_out(table, "kvs", _requests(settings), cores)

@@ -15,7 +15,7 @@ from offpath.records import Run
 from offpath.store import RUN_FILE
 from offpath.tables import Table, read_table, within
 from offpath_paths.plan_format import Objective
-from offpath_paths.planning import kvs_workload
+from offpath_paths.planning import kvs_workload, replication_workload
 
 MAX_CLASSES = 64
 MAX_ALTERNATIVES = 64
@@ -28,6 +28,8 @@ _LEAST_WEIGHT = 1e-6
 _SIZE = PARAMETER_BY_KEY["size"].parse
 _WEIGHT = within(1e-9, 1e9, parse_share, "above 0")
 _TIME = within(0, 10e9, units.parse_duration, "0 to 10s")
+#: The tables that stand for an application's requests.
+_APPS = {"kvs": kvs_workload.expanded, "replication": replication_workload.expanded}
 _T = TypeVar("_T")
 
 
@@ -193,10 +195,12 @@ def _read_limits(table: Table) -> Limits:
 def parse_workload(table: Table, origin: str = "") -> Workload:
     for key in table.content.keys() & {"host_cores", "soc_cores", "soc_memory", "p99"}:
         table.refuse(key, "a limit goes under [limits]")
-    table.allow(("name", "objective", "load", "limits", "request", "kvs"))
+    table.allow(("name", "objective", "load", "limits", "request", *_APPS))
     content = table.content
-    if "kvs" in content:
-        table = kvs_workload.expanded(table)
+    if _APPS.keys() <= content.keys():
+        table.refuse("replication", "a workload is for one application, and this has [kvs] too")
+    for app in _APPS.keys() & content.keys():
+        table = _APPS[app](table)
     by_latency = table.value(
         "objective", partial(words.parse_word, valid=("throughput", "latency"))
     )

@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import count
 
 from offpath_bench.agent import Agent, Message
-from offpath_bench.apps.kvs.site import Site
 from offpath_bench.apps.kvs.traffic import OPERATIONS, Traffic
-from offpath_bench.apps.kvs.ways import Needs, Way
+from offpath_bench.apps.kvs.ways import Way
 from offpath_bench.apps.program import Processes
+from offpath_bench.apps.site import Needs, Site, address_of
 from offpath_bench.outcome import Skip
 from offpath_bench.request import MAX_GAP_NS, Parameters, threads_of
 from offpath_bench.testbed import Node
@@ -24,10 +24,6 @@ _EXTRA_PATIENCE_S = 1
 _LEASES_PER_TIMEOUT = 4
 #: The host grants none longer.
 _LONGEST_LEASE_S = 60
-
-
-def _address(node: Node) -> str:
-    return str(node.endpoint.get("address", "127.0.0.1"))
 
 
 class Cluster:
@@ -67,7 +63,7 @@ class Cluster:
             transport = self._site.dma_transport
             endpoint = self._fleet.endpoint(node, transport)
             fields["dma"] = {"transport": transport, "endpoint": endpoint}
-        self._agents[node].send(verb, listen=_address(node), **self._fields(node), **fields)
+        self._agents[node].send(verb, listen=address_of(node), **self._fields(node), **fields)
         reply = self._agents[node].reply("starting the store", (), expected_s)
         self.opened[node] = reply["device"]
         return reply
@@ -86,7 +82,7 @@ class Cluster:
         if self.needs.soc and site.soc:
             # The room for inserts is not to come out of the cache.
             memory[site.soc] = settings.soc_bytes + grown.soc_index_bytes - settings.soc_index_bytes
-        if lack := site.lack_of_memory(memory):
+        if lack := site.lack_of_memory("the store", memory):
             remedy = "fewer keys or smaller values"
             raise Skip(f"{lack}. Use {remedy}{', or a shorter --duration' if inserts else ''}.")
         self._agents = processes.only_on(self.nodes)
@@ -102,7 +98,7 @@ class Cluster:
             lease_ns=round(lease_s * 1e9),
             **self._records(),
         )
-        self._host = {"host_address": _address(site.host), "host_port": listening["port"]}
+        self._host = {"host_address": address_of(site.host), "host_port": listening["port"]}
         if self.needs.soc and site.soc:
             self._serve(site.soc, "soc", loading_s, **self._host, memory_bytes=memory[site.soc])
 

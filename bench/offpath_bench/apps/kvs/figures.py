@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from offpath import provenance
-from offpath.app_columns import SERVED_BY
+from offpath.app_columns import served_by as share_of
 from offpath.records import Histogram
 from offpath_bench import figures
 from offpath_bench.agent import Message
@@ -22,11 +22,6 @@ _FEW_HITS = 0.5
 
 def served_by(replies: Sequence[Message]) -> Counter[str]:
     return sum((Counter(reply["served_by"]) for reply in replies), Counter[str]())
-
-
-def share_of(alternative: str) -> str:
-    """The metric's name."""
-    return SERVED_BY + alternative.replace("-", "_")
 
 
 def counts_of(replies: Sequence[Message]) -> figures.Metrics:

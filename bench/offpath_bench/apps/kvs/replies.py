@@ -2,29 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeInt
 
-from offpath_bench.apps.program import Program
+from offpath_bench.apps.program import Greeting, Listening, Opened, Program, Thread
 from offpath_bench.replies import Latencies, Shapes
-
-
-class _Greeting(BaseModel):
-    transports: list[str]
-
-
-class _Opened(BaseModel):
-    device: str
-
-
-class _Listening(_Opened):
-    port: Annotated[int, Field(ge=1, le=65535)]
-
-
-class _Thread(BaseModel):
-    ops: NonNegativeInt
-    window_ns: PositiveInt
-    cpu_ns: NonNegativeInt
-    unserved: NonNegativeInt
 
 
 class _Operation(BaseModel):
@@ -38,7 +19,7 @@ class _Operation(BaseModel):
 
 
 class _Ran(BaseModel):
-    threads: Annotated[list[_Thread], Field(min_length=1)]
+    threads: Annotated[list[Thread], Field(min_length=1)]
     latencies: Latencies | None = None
     gets: NonNegativeInt
     hot_gets: NonNegativeInt
@@ -50,10 +31,10 @@ class _Ran(BaseModel):
 
 
 _SHAPES: Shapes = {
-    "greeting": _Greeting,
-    "host": _Listening,
-    "soc": _Opened,
-    "prepare": _Opened,
+    "greeting": Greeting,
+    "host": Listening,
+    "soc": Opened,
+    "prepare": Opened,
     "run": _Ran,
     "collect": _Ran,
 }

@@ -10,10 +10,10 @@ from offpath_bench.apps.kvs import figures
 from offpath_bench.apps.kvs.cluster import Cluster
 from offpath_bench.apps.kvs.history import HistoryFile
 from offpath_bench.apps.kvs.replies import PROGRAM
-from offpath_bench.apps.kvs.site import Site
 from offpath_bench.apps.kvs.trials import Trial
 from offpath_bench.apps.kvs.ways import Way
 from offpath_bench.apps.program import Processes
+from offpath_bench.apps.site import Site
 from offpath_bench.figures import LEFT_BEHIND
 from offpath_bench.launcher import NodeError
 from offpath_bench.outcome import Outcome, Skip
@@ -155,9 +155,5 @@ class Runner:
             return Outcome(trial.point.parameters, "skipped", str(skip), outcome.device)
         except NodeError as error:
             self.stop()
-            self._fleet.discard([error.node.name])
-            context = {"phase": error.phase}
-            return Outcome(
-                trial.point.parameters, "failed", str(error), outcome.device, context=context
-            )
+            return self._site.failure(trial.point, outcome.device, error)
         return outcome

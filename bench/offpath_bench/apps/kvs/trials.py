@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from offpath_bench.apps.kvs.site import Site
 from offpath_bench.apps.kvs.traffic import Traffic, for_history
 from offpath_bench.apps.kvs.ways import Way
 from offpath_bench.apps.recording import AppPoint
 from offpath_bench.apps.schedule import Schedule
+from offpath_bench.apps.site import Site
 from offpath_bench.request import Parameters
 
 DEPTH = 64

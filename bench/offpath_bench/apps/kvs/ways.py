@@ -3,12 +3,12 @@
 import logging
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from offpath.app_columns import PLANNED
 from offpath.errors import InputError
 from offpath.tables import Table
 from offpath.words import DMA_TRANSPORTS
+from offpath_bench.apps.site import Needs
 from offpath_paths.plan_format import Plan
 from offpath_paths.planning import kvs_workload
 from offpath_paths.planning.kvs_workload import GET_CLASSES, HOST_ALTERNATIVES, Settings
@@ -17,11 +17,6 @@ from offpath_paths.planning.kvs_workload import GET_CLASSES, HOST_ALTERNATIVES, 
 _NOT_COMPARED = ("server_threads", "transport", "dma")
 
 _log = logging.getLogger(__name__)
-
-
-class Needs(NamedTuple):
-    soc: bool
-    dma: bool
 
 
 @dataclass(frozen=True)

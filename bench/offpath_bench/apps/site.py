@@ -1,29 +1,42 @@
-"""Where the store runs on a testbed: its nodes, transports and threads, and what they rule out."""
+"""Where an application runs on a testbed: nodes, transports and threads, and what they rule out."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from offpath import provenance
 from offpath.errors import InputError
 from offpath.words import STAND_INS
 from offpath_bench import choices, reach
-from offpath_bench.apps.kvs.replies import PROGRAM
-from offpath_bench.apps.kvs.ways import Needs
+from offpath_bench.agent_location import app_program
+from offpath_bench.apps.program import Program
+from offpath_bench.apps.recording import AppPoint
 from offpath_bench.fleet import Fleet
+from offpath_bench.launcher import NodeError
+from offpath_bench.outcome import Outcome
 from offpath_bench.placement import Machine, Placement, place, same_machine
 from offpath_bench.testbed import Node, Testbed, missing_role
-from offpath_paths.planning.kvs_workload import TRANSPORTS
+from offpath_paths.planning.app_settings import TRANSPORTS
 
 _SOC_PATHS = ("client-soc", "soc-host")
 #: It takes this many to keep the built-in card busy.
 _EMULATED_CLIENT_THREADS = 16
-#: Of a machine's memory. The rest is for its system, and for the store's buffers.
+#: Of a machine's memory. The rest is for its system, and for buffers.
 _USABLE_MEMORY = 0.9
 
 
-def require_suitable(testbed: Testbed) -> None:
+class Needs(NamedTuple):
+    soc: bool
+    dma: bool
+
+
+def address_of(node: Node) -> str:
+    return str(node.endpoint.get("address", "127.0.0.1"))
+
+
+def require_suitable(testbed: Testbed, who: str) -> None:
     if problem := missing_role(testbed, "client-host"):
-        raise InputError(f"the store needs a client and a host, and {problem}")
+        raise InputError(f"{who} needs a client and a host, and {problem}")
     if testbed.impair:
         raise InputError(f'testbed "{testbed.name}" has [impair], which applications do not heed')
 
@@ -35,9 +48,10 @@ def _pairs(fleet: Fleet, path: str) -> Iterator[reach.Ends]:
 
 @dataclass(frozen=True)
 class Site:
+    program: Program
     fleet: Fleet
     transport: str
-    #: Whether any store of the run has one.
+    #: Whether any point of the run uses one.
     has_soc: bool
     #: The transports of each node's program.
     built: Mapping[Node, Sequence[str]]
@@ -82,11 +96,11 @@ class Site:
             if reason := reason or reach.detour(self.fleet, transport, ends):
                 return reason
             for node in (node for node, _ in pair if transport not in self.built[node]):
-                return f"offpath-kvs on {node} was built without {transport}"
+                return f"{app_program(self.program.app)} on {node} was built without {transport}"
         return None
 
     def unjoined(self) -> list[bool]:
-        """For each path of the store, whether the transport cannot carry it."""
+        """For each path, whether the transport cannot carry it."""
         paths = ("client-host", *_SOC_PATHS * self.has_soc)
         return [bool(self._obstacle(path, self.transport)) for path in paths]
 
@@ -105,11 +119,18 @@ class Site:
         ]
         return min(devices, key=lambda device: provenance.is_smartnic("measured", device))
 
+    def failure(self, point: AppPoint, device: str, error: NodeError) -> Outcome:
+        """That node's agent is started anew for the next point."""
+        self.fleet.discard([error.node.name])
+        return Outcome(
+            point.parameters, "failed", str(error), device, context={"phase": error.phase}
+        )
+
     def _machine(self, node: Node) -> Machine:
         machine: Machine = self.fleet.agent(node).greeting["machine"]
         return machine
 
-    def lack_of_memory(self, wanted: Mapping[Node, int]) -> str | None:
+    def lack_of_memory(self, who: str, wanted: Mapping[Node, int]) -> str | None:
         """Why those nodes cannot have that many bytes each, if they cannot."""
         for node in wanted:
             machine = self._machine(node)
@@ -118,7 +139,7 @@ class Site:
             )
             if (has := machine.get("memory_bytes")) and needed > _USABLE_MEMORY * has:
                 return (
-                    f"the store needs {needed / 2**30:,.1f}GiB on the machine of {node}, and may "
+                    f"{who} needs {needed / 2**30:,.1f}GiB on the machine of {node}, and may "
                     f"take {_USABLE_MEMORY:.0%} of its {has / 2**30:,.1f}GiB"
                 )
         return None
@@ -148,12 +169,14 @@ class Site:
         return min(most, *map(self._cores, self.clients))
 
 
-def site_on(fleet: Fleet, transport: str | None, has_soc: bool, preferred: str | None) -> Site:
+def site_on(
+    program: Program, fleet: Fleet, transport: str | None, has_soc: bool, preferred: str | None
+) -> Site:
     """Without a `transport`, it has one that joins most of the roles: if it can, `preferred`."""
     if transport and fleet.testbed.card:
         transport = STAND_INS.get(transport, transport)
-    unasked = Site(fleet, "tcp", has_soc, {})
-    built = PROGRAM.transports_on(fleet, unasked.nodes(Needs(has_soc, dma=False)))
+    unasked = Site(program, fleet, "tcp", has_soc, {})
+    built = program.transports_on(fleet, unasked.nodes(Needs(has_soc, dma=False)))
     offered = [name for name in TRANSPORTS if name in choices.transports_of(fleet, "client-host")]
     names = [transport] if transport else sorted(offered or ["tcp"], key=lambda n: n != preferred)
-    return min((Site(fleet, name, has_soc, built) for name in names), key=Site.unjoined)
+    return min((Site(program, fleet, name, has_soc, built) for name in names), key=Site.unjoined)

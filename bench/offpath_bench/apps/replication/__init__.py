@@ -1,0 +1,1 @@
+"""Measures file replication: `offpath app replication`."""

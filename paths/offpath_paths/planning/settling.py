@@ -1,0 +1,85 @@
+"""Fills in what a replication workload leaves to the results."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from offpath import units
+from offpath.results import Results
+from offpath.tables import Table
+from offpath_paths.planning import replication_workload
+from offpath_paths.planning.problem import cores_of
+from offpath_paths.planning.profile import Profile, distance
+from offpath_paths.planning.replication_workload import CHUNK_SIZES, MOST_SOC_THREADS, Settings
+from offpath_paths.planning.variants import legs_of
+from offpath_paths.planning.workload import Workload, parse_workload
+from offpath_paths.row_values import positive, whole
+
+_AS_GOOD = 0.97
+_NO_RATE = (
+    "The SoC is left out, since nothing says how fast it deflates. Set deflate_rate, or run "
+    '"make build" and then "offpath run --resume" with this workload, which measures it.'
+)
+
+
+def replication_settings(workload: Workload) -> Settings | None:
+    if "replication" not in workload.content:
+        return None
+    return replication_workload.read_settings(
+        Table(workload.content["replication"], "the workload")
+    )
+
+
+def _chunk_bytes(workload: Workload, profile: Profile) -> int:
+    """The smallest that costs no step any bandwidth, since smaller ones wait less."""
+    enough = [CHUNK_SIZES[0]]
+    for step in (each for each in workload.steps if len(each.sizes) == len(CHUNK_SIZES)):
+        for leg in legs_of(step, profile)[:1]:
+            rates = {size: size * its.peak.per_s for size, _, its in leg.by_size()}
+            enough.append(min(s for s in rates if rates[s] >= _AS_GOOD * max(rates.values())))
+    return max(enough)
+
+
+def _deflate_rates(results: Results, chunk_bytes: int) -> Iterator[tuple[float, str]]:
+    """Per thread, each with its origin. The best comes first."""
+    for part in results.run.parts or [results.run]:
+        card = (part.testbed or {}).get("card_model") or {}
+        is_modelled = all(r["source"] == "emulated" for r in results.rows if r["status"] == "ok")
+        if is_modelled and (rate := card.get("soc", {}).get("deflate_rate")):
+            yield units.parse_bandwidth(rate), "which the emulated card assumes"
+    wanted = {"kind": "accel", "role": "soc", "benchmark": "deflate", "engine_type": "software"}
+    rows = [r for r in results.rows if wanted.items() <= r.items() and positive(r, "bytes_per_s")]
+    for row in sorted(rows, key=lambda each: distance(whole(each, "size_bytes") or 1, chunk_bytes)):
+        size = units.format_size(whole(row, "size_bytes") or 0)
+        per_thread = (positive(row, "bytes_per_s") or 0) / (whole(row, "threads") or 1)
+        yield per_thread, f"as measured with {row.get('engine')} on {size}"
+
+
+def settle(workload: Workload, results: Results) -> tuple[Workload, list[str]]:
+    """With a sentence for each choice. Any other workload comes back as it is."""
+    if not (settings := replication_settings(workload)):
+        return workload, []
+    notes = []
+    if not (chunk_bytes := settings.chunk_bytes):
+        chunk_bytes = _chunk_bytes(workload, Profile(results.rows))
+        notes.append(
+            f"A chunk has {units.format_size(chunk_bytes)}: the least, of 64KiB to 256KiB, at "
+            "which every path that was measured is within 3% of its best."
+        )
+    rate, threads = settings.deflate_bytes_per_s, settings.soc_threads
+    if settings.has_soc and not rate:
+        rate, origin = next(_deflate_rates(results, chunk_bytes), (None, ""))
+        notes.append(
+            f"A thread of the SoC deflates {units.format_bandwidth(rate)}, {origin}."
+            if rate
+            else _NO_RATE
+        )
+    if threads is None:
+        threads = min(int(cores_of(results.run, "soc") or 1), MOST_SOC_THREADS)
+    settled = replace(
+        settings,
+        chunk_bytes=chunk_bytes,
+        deflate_bytes_per_s=rate,
+        soc_threads=threads if rate else 0,
+    )
+    content = workload.content | {"replication": settled.as_table()}
+    return parse_workload(Table(content, "the workload"), workload.origin), notes
