@@ -35,8 +35,8 @@ endif()
 
 # With the router inside, it is one file to copy to a node.
 add_executable(offpath-replication
-  program/agent_commands.cpp program/main.cpp program/mount.cpp program/scratch.cpp
-  program/standalone.cpp $<TARGET_OBJECTS:offpath-router>)
+  mount/file_system.cpp mount/mount.cpp program/agent_commands.cpp program/main.cpp
+  program/scratch.cpp program/standalone.cpp $<TARGET_OBJECTS:offpath-router>)
 # They mostly read and write text, which is slow to optimize and not worth it.
 target_compile_options(offpath-replication PRIVATE -O1)
 target_compile_definitions(offpath-replication PRIVATE OFFPATH_VERSION="${PROJECT_VERSION}")
@@ -53,6 +53,10 @@ else()
 endif()
 set_target_properties(offpath-replication PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS offpath-replication DESTINATION "${OFFPATH_PROGRAMS_DIR}" COMPONENT replication)
+
+# For `make peers`.
+add_executable(replicate EXCLUDE_FROM_ALL ../../examples/replicate.cpp)
+target_link_libraries(replicate PRIVATE offpath-replication-client offpath::router)
 
 add_app_to_kit(replication)
 

@@ -13,6 +13,8 @@ from peers import (
     kvs_plan,
     perftest,
     plans,
+    replication,
+    replication_plan,
     sockets,
     testpmd,
     ucx,
@@ -30,6 +32,8 @@ GROUPS = {
     "kvs-gateway": kvs_gateway.comparisons,
     "kvs-memory": kvs_memory.comparisons,
     "kvs-plan": kvs_plan.comparisons,
+    "replication": replication.comparisons,
+    "replication-plan": replication_plan.comparisons,
     "harness": harness.comparisons,
 }
 

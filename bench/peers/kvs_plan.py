@@ -1,16 +1,14 @@
 """The key-value store's planned combination against single alternatives, on the emulated card."""
 
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from offpath.app_columns import PLANNED
-from offpath.errors import OffpathError
 from offpath.results import Results
 from offpath.units import format_rate
 from peers.comparison import Comparison
-from peers.programs import OFFPATH
+from peers.programs import run_offpath
 
 #: The model's figures hardly vary.
 _ROUNDS = 2
@@ -18,16 +16,9 @@ _FLAGS = f"--testbed bluefield2-emulated --mode throughput --repeat {_ROUNDS} --
 _ONLY_GETS = '[kvs]\nwrite_ratio = 0\nserver_threads = 8\ntransport = "emu-rdma"\n'
 
 
-def _offpath(*words: str | Path) -> None:
-    command = [OFFPATH, *words]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
-        raise OffpathError(f"offpath {words[0]} failed: {done.stderr[-1000:]}")
-
-
 def _rates(plan: str | Path, out: Path) -> dict[str, list[float]]:
     """Each alternative's, by repetition. The run interleaves them."""
-    _offpath("app", "kvs", *_FLAGS.split(), "--plan", plan, "--out", out)
+    run_offpath("app", "kvs", *_FLAGS.split(), "--plan", plan, "--out", out)
     results = Results(out)
     return {
         str(row["alternative"]): results.repetitions(number, "ops_per_s")
@@ -55,5 +46,5 @@ def comparisons() -> Iterator[Comparison]:
         first, workload, plan = (Path(folder, name) for name in ("first", "gets.toml", "plan.json"))
         yield from against_singles("5% Puts", _rates("auto", first))
         workload.write_text(_ONLY_GETS)
-        _offpath("plan", first, "--workload", workload, "--out", plan)
+        run_offpath("plan", first, "--workload", workload, "--out", plan)
         yield from against_singles("only Gets", _rates(plan, Path(folder, "second")))

@@ -18,13 +18,18 @@ TARGET_CPU, INITIATOR_CPU = (str(cpu) for cpu in (sorted(os.sched_getaffinity(0)
 _PATIENCE_S = 300
 
 
-def output_of(*command: str | Path) -> str:
+def output_of(*command: str | Path, timeout_s: float | None = _PATIENCE_S) -> str:
     done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=_PATIENCE_S
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout_s
     )
     if done.returncode:
         raise OffpathError(f"{command[0]} failed: {(done.stdout + done.stderr)[-1000:]}")
     return done.stdout
+
+
+def run_offpath(*words: str | Path) -> None:
+    """For as long as it takes: it has deadlines of its own."""
+    output_of(OFFPATH, *words, timeout_s=None)
 
 
 def bench(metric: str, flags: str) -> float:

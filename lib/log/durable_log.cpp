@@ -247,13 +247,14 @@ void DurableLog::release() {
 /// What lies behind the tail was not checked at opening, so all of that is.
 bool DurableLog::contains(Mark mark) const {
   const Mark end = synced();
-  const Position checked_from = tail().position;
+  const Mark checked_from = tail();
   if (mark.position >= end.position) return mark == end;
+  const bool is_behind = mark.position < checked_from.position;
   do {
     if (examine(mark, end.position) != Soundness::whole) return false;
     mark = record_at(mark.position).end;
-  } while (mark.position < checked_from);
-  return true;
+  } while (mark.position < checked_from.position);
+  return !is_behind || mark == checked_from;
 }
 
 }  // namespace offpath

@@ -44,7 +44,7 @@ def test_every_toml_example_loads(tmp_path):
         file = tmp_path / "example.toml"
         if re.search(r"\[\[(sweep|mix|compute|accel)", text):
             assert load_suite(str(written(file, text))).count
-        elif "[[request" in text:
+        elif "[[request" in text or "[replication]" in text:
             assert read_workload(written(file, text)).classes
         else:
             nodes = "" if "[nodes." in text else "[nodes.client]\n[nodes.host]\n"

@@ -62,6 +62,8 @@ def test_a_wheel_built_from_git_runs_on_its_own(tmp_path):
 def prefix(tmp_path_factory):
     first, moved = (tmp_path_factory.mktemp("install") / name for name in ("first", "moved"))
     run("cmake", "--install", ROOT / "build/core", "--component", "library", "--prefix", first)
+    component = ("--component", "replication-library")
+    run("cmake", "--install", ROOT / "build/core", *component, "--prefix", first)
     return first.rename(moved)
 
 
@@ -108,6 +110,7 @@ def test_the_examples_build_with_find_package(prefix, plan, tmp_path):
         "read on client-host by rdma",
         "the last byte is 42",
     ]
+    assert "usage" in subprocess.run([tmp_path / "replicate"], capture_output=True, text=True).stderr
     assert len((ROOT / "examples/echo.cpp").read_text().splitlines()) < 60
     for transport in ("shm", "tcp"):
         with socket.create_server(("127.0.0.1", 0)) as probe:

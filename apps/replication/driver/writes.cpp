@@ -11,7 +11,7 @@ constexpr std::size_t kPoolBytes = std::size_t{1} << 20U;
 constexpr std::size_t kRunBytes = 1024;
 constexpr const char* kFileName = "appended";
 
-void require_done(std::error_code error) {
+void require_written(std::error_code error) {
   if (error) fail("a write failed: {}", error.message());
 }
 
@@ -25,7 +25,8 @@ class Writes {
         pool_(
             compressible_bytes(kPoolBytes + load.write_bytes, load.compression_ratio, load.seed)) {
     const std::error_code error = primary.volume().create(kFileName, 0644);
-    require_done(error == std::errc::file_exists ? primary.volume().truncate(kFileName, 0) : error);
+    require_written(error == std::errc::file_exists ? primary.volume().truncate(kFileName, 0)
+                                                    : error);
   }
 
   [[nodiscard]] PollerClock clock() const noexcept { return clock_; }
@@ -44,11 +45,11 @@ class Writes {
     // The loop starts its clock after `issue`, so the work is done here.
     if (std::exchange(has_unsynced_, false)) {
       write();
-      require_done(primary_.volume().fsync());
+      require_written(primary_.volume().fsync());
       ends_.clear();
       return 1;
     }
-    require_done({primary_.quorum().shortage, std::generic_category()});
+    require_written({primary_.quorum().shortage, std::generic_category()});
     const auto first_open = std::ranges::upper_bound(ends_, primary_.quorum().acknowledged.load());
     const std::size_t count = first_open - ends_.begin();
     ends_.erase(ends_.begin(), first_open);
@@ -58,9 +59,9 @@ class Writes {
  private:
   void write() {
     if (offset_ >= load_.file_bytes)
-      require_done(primary_.volume().truncate(kFileName, offset_ = 0));
+      require_written(primary_.volume().truncate(kFileName, offset_ = 0));
     const Bytes bytes = std::span(pool_).subspan(offset_ % kPoolBytes, load_.write_bytes);
-    require_done(primary_.volume().write(kFileName, offset_, bytes));
+    require_written(primary_.volume().write(kFileName, offset_, bytes));
     offset_ += bytes.size();
     ends_.push_back(primary_.store().log().head().position);
     ++issued_;
@@ -98,7 +99,7 @@ Measurement measure_writes(Primary& primary, const WriteLoad& load, const Schedu
   const Nanos cpu_before = read_clock(CLOCK_PROCESS_CPUTIME_ID);
   schedule.mode == Mode::latency ? measure_latency(writes, schedule, member, result)
                                  : measure_throughput(writes, schedule, member, result);
-  require_done(primary.volume().fsync());
+  require_written(primary.volume().fsync());
   primary.store().drain();
   // Much of a write's work is done later, so it is shared out over the whole run.
   const auto cpu = static_cast<double>(read_clock(CLOCK_PROCESS_CPUTIME_ID) - cpu_before);

@@ -11,6 +11,8 @@ constexpr unsigned kBeatsForView = 2 * kBeatsPerPatience;
 constexpr unsigned kBeatsForDisk = 15 * kBeatsPerPatience;
 /// One that has held the others up is left alone for a while.
 constexpr unsigned kBeatsInDisgrace = 5 * kBeatsPerPatience;
+/// Each try takes the whole tree through every log.
+constexpr unsigned kBeatsAfterFailedCopy = 30 * kBeatsPerPatience;
 
 }  // namespace
 
@@ -32,6 +34,10 @@ void Chain::tend(Nanos time) {
   for (Member& member : members_) tend_contact(member, time);
   if (is_view_due_) form_view();
   update_quorum();
+  update_room();
+  if (store_.has_failed() && !std::exchange(has_told_of_failure_, true)) {
+    options_.news("no more changes are possible: " + store_.failure());
+  }
 }
 
 void Chain::tend_contact(Member& member, Nanos time) try {
@@ -134,6 +140,10 @@ void Chain::take_progress(Member& member, const Progress& progress) {
     fail("it reports what it cannot have");
   }
   member.is_full = progress.is_full != 0;
+  if (member.is_full && progress.is_whole == 0) {
+    return evict(member, "its disk has no room for a copy beside its old files",
+                 kBeatsAfterFailedCopy);
+  }
   if (member.is_full) fail("its disk is full");
   const Progress before = std::exchange(member.progress, progress);
   if (progress.published != before.published || progress.is_linked != before.is_linked) {
@@ -211,7 +221,7 @@ void Chain::update_quorum() {
   std::size_t whole = 0;
   for (const Member* member : live_) {
     durable = std::min(durable, member->progress.durable);
-    whole += member->progress.is_whole;
+    whole += member->progress.is_whole != 0 ? 1 : 0;
   }
   const bool is_short = whole < options_.min_replicas;
   if (!is_short) short_beats_ = 0;
@@ -219,6 +229,26 @@ void Chain::update_quorum() {
   quorum_.shortage = is_for_disk ? ENOSPC : short_beats_ > kBeatsPerPatience ? EIO : 0;
   if (is_short || !why_deposed_.empty()) durable = 0;
   if (quorum_.acknowledged.exchange(durable) != durable) store_.progress.ring();
+}
+
+void Chain::update_room() {
+  std::array<std::pair<std::uint64_t, Position>, kMaxReplicas> roomiest{};
+  std::size_t count = 0;
+  for (const Member* member : live_) {
+    const Progress& its = member->progress;
+    if (its.is_whole != 0)
+      roomiest[count++] = {its.view != 0 ? its.room : UINT64_MAX, its.published};
+  }
+  std::ranges::sort(roomiest, std::greater());
+  std::uint64_t room = UINT64_MAX;
+  Position published = UINT64_MAX;
+  for (std::size_t each = 0; count >= options_.min_replicas && each < options_.min_replicas;
+       ++each) {
+    room = roomiest[each].first;
+    published = std::min(published, roomiest[each].second);
+  }
+  quorum_.room = room;
+  if (quorum_.published.exchange(published) != published) store_.progress.ring();
 }
 
 bool Chain::is_ready(const Member& member) const noexcept {

@@ -73,6 +73,7 @@ class Chain {
   void list_live();
   bool hold_log();
   void update_quorum();
+  void update_room();
   [[nodiscard]] bool is_ready(const Member& member) const noexcept;
   [[nodiscard]] Member* after(const Member& member) const noexcept;
 
@@ -88,6 +89,7 @@ class Chain {
   std::vector<Member*> live_;
   View view_{};
   bool is_view_due_ = false;
+  bool has_told_of_failure_ = false;
   unsigned short_beats_ = 0;
   std::string why_deposed_;
 };

@@ -73,6 +73,9 @@ void Editor::require_empty(std::string_view directory) {
 void Editor::record(Action action, std::string_view path, const Attributes& after,
                     std::uint64_t number, Bytes data) {
   journal_.record({action, path, after.mode, after.modified.count(), number, data}, after);
+  if (action != Action::rename && (action == Action::create || action > Action::set_attributes)) {
+    journal_.note_modified(parent_of(path), present());
+  }
 }
 
 void Editor::add(Action action, std::string_view path, const Attributes& made, Bytes data) {
@@ -93,7 +96,7 @@ std::error_code Editor::mkdir(std::string_view path, unsigned mode) {
 std::error_code Editor::symlink(std::string_view target, std::string_view path) {
   return in_turn(path, [&] {
     refuse_if(target.empty(), ENOENT);
-    refuse_if(target.size() > kMaxPathBytes, ENAMETOOLONG);
+    refuse_if(target.size() > kMaxTargetBytes, ENAMETOOLONG);
     refuse_if(target.find('\0') != std::string_view::npos, EINVAL);
     add(Action::make_link, path, {FileType::symlink, ACCESSPERMS}, bytes_of(target));
   });
@@ -102,7 +105,7 @@ std::error_code Editor::symlink(std::string_view target, std::string_view path) 
 std::error_code Editor::write(std::string_view path, std::uint64_t offset, Bytes bytes) {
   return in_turn(path, [&] {
     Attributes file = existing_file(path);
-    refuse_if(offset > kMaxFileBytes || bytes.size() > kMaxFileBytes - offset, EFBIG);
+    refuse_if(offset > largest_file_ || bytes.size() > largest_file_ - offset, EFBIG);
     file.modified = present();
     while (!bytes.empty()) {
       const Bytes piece = bytes.first(std::min(bytes.size(), kLongestWrite));
@@ -117,7 +120,7 @@ std::error_code Editor::write(std::string_view path, std::uint64_t offset, Bytes
 std::error_code Editor::truncate(std::string_view path, std::uint64_t size) {
   return in_turn(path, [&] {
     const unsigned mode = existing_file(path).mode;
-    refuse_if(size > kMaxFileBytes, EFBIG);
+    refuse_if(size > largest_file_, EFBIG);
     record(Action::truncate, path, {FileType::regular, mode, size, present()}, size);
   });
 }
@@ -193,7 +196,7 @@ std::error_code Editor::read(std::string_view path, std::uint64_t offset,
   });
   if (refusal) return refusal;
   return outcome_of([&] {
-    bytes = bytes.first(read_at(file.get(), bytes, std::min(offset, kMaxFileBytes), path));
+    bytes = bytes.first(read_at(file.get(), bytes, std::min(offset, largest_file_), path));
   });
 }
 

@@ -8,7 +8,10 @@ namespace offpath::replication {
 /// log must succeed on every replica.
 class Editor final : public Volume {
  public:
-  Editor(Journal& journal, Copier& copier) noexcept : journal_(journal), copier_(copier) {}
+  Editor(Journal& journal, Copier& copier) noexcept
+      : journal_(journal),
+        copier_(copier),
+        largest_file_(journal.store().directory().largest_file()) {}
 
   std::error_code create(std::string_view path, unsigned mode) override;
   std::error_code write(std::string_view path, std::uint64_t offset, Bytes bytes) override;
@@ -41,6 +44,7 @@ class Editor final : public Volume {
 
   Journal& journal_;
   Copier& copier_;
+  std::uint64_t largest_file_;
 };
 
 }  // namespace offpath::replication

@@ -1,14 +1,9 @@
 #include "primary/journal.h"
 
-#include <sys/statvfs.h>
-
 namespace offpath::replication {
 namespace {
 
 constexpr std::size_t kFewestBeforeSweep = 1024;
-/// For the file system's own records.
-constexpr std::uint64_t kDiskMargin = std::uint64_t{1} << 20U;
-constexpr std::uint64_t kDiskPerChange = 2 * kDiskBlock;
 constexpr std::uint64_t kAskDiskEvery = std::uint64_t{4} << 20U;
 constexpr Nanos kLongestPause = 20 * kMillisecond;
 
@@ -66,6 +61,12 @@ void Journal::record(const Change& change, const Attributes& after) {
   remember(change.path, {after, last_change_});
 }
 
+void Journal::note_modified(std::string_view directory, std::chrono::nanoseconds time) {
+  Attributes its = attributes(directory);
+  its.modified = time;
+  remember(directory, {its, last_change_});
+}
+
 void Journal::append(const Change& change) {
   const std::size_t bytes = sizeof(ChangeHead) + change.path.size() + change.data.size();
   while (!store_.append(change)) {
@@ -84,6 +85,8 @@ void Journal::spend_disk(std::uint64_t bytes) {
   }
   if (bytes > disk_credit_) {
     publish_through(last_change_);
+    const auto is_room_known = [this] { return quorum_.published >= last_change_; };
+    for (; !is_room_known(); require_writable()) pause_until(is_room_known);
     disk_credit_ = free_disk();
     if (bytes > disk_credit_) throw Refused{ENOSPC};
   }
@@ -91,13 +94,7 @@ void Journal::spend_disk(std::uint64_t bytes) {
 }
 
 std::uint64_t Journal::free_disk() const {
-  struct statvfs disk {};
-  checked(fstatvfs(store_.tree().root(), &disk), "examine", "the disk");
-  // File systems without a limit say that they have none of it.
-  std::uint64_t free = disk.f_blocks > 0 ? disk.f_bavail * disk.f_frsize : UINT64_MAX;
-  free -= std::min(free, kDiskMargin);
-  const bool lacks_inodes = disk.f_files > 0 && disk.f_favail < free / kDiskPerChange;
-  return lacks_inodes ? disk.f_favail * kDiskPerChange : free;
+  return std::min(store_.directory().room(), quorum_.room.load());
 }
 
 void Journal::require_writable() const {

@@ -47,6 +47,8 @@ class Journal {
 
   /// `after` is what the path then is. It waits while the log is full.
   void record(const Change& change, const Attributes& after);
+  /// For the directory of the last change, whose time the disk will set by itself.
+  void note_modified(std::string_view directory, std::chrono::nanoseconds time);
   /// For what changes nothing here.
   void append(const Change& change);
   /// After recording one. A rename moves whole trees, so nothing is looked up before it is done.

@@ -146,13 +146,12 @@ void Primary::stop_threads() noexcept {
   network_ = {};
 }
 
-void Primary::close() noexcept {
+std::error_code Primary::close() noexcept {
   copier_.cancel();
-  if (const std::error_code error = editor_.fsync()) {
-    options_.news(text("the replicas may lack the last changes: {}", error.message()));
-  }
+  const std::error_code error = editor_.fsync();
   stop_threads();
   store_.drain();
+  return error;
 }
 
 std::shared_ptr<Volume> open(const VolumeOptions& options) {
@@ -160,7 +159,9 @@ std::shared_ptr<Volume> open(const VolumeOptions& options) {
   primary->connect();
   Volume* volume = &primary->volume();
   return {volume, [owned = std::move(primary)](Volume*) mutable {
-            owned->close();
+            if (const std::error_code error = owned->close()) {
+              owned->tell("the replicas may lack the last changes: " + error.message());
+            }
             owned.reset();
           }};
 }

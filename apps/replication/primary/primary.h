@@ -16,8 +16,8 @@ class Primary {
 
   /// Waits for the servers, then starts its threads unless it has a pump. Throws `Error`.
   void connect();
-  /// Brings the replicas and its own files up to date, as far as it can.
-  void close() noexcept;
+  /// Brings the replicas and its own files up to date, as far as it can. It fails as `fsync` does.
+  std::error_code close() noexcept;
 
   [[nodiscard]] Volume& volume() noexcept { return editor_; }
   [[nodiscard]] Store& store() noexcept { return store_; }
@@ -25,12 +25,14 @@ class Primary {
   /// While it has threads, only its clock may be asked for.
   [[nodiscard]] Dispatcher& dispatcher() noexcept { return dispatcher_; }
 
+  void tell(const std::string& news) const { options_.news(news); }
+
   /// For a pump, beside the steps of the store and of the dispatcher.
   bool step_copier();
-  void stop_threads() noexcept;
 
  private:
   void start_threads();
+  void stop_threads() noexcept;
 
   VolumeOptions options_;
   Wiring wiring_;

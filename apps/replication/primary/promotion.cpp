@@ -34,9 +34,8 @@ class Election {
       const Standing its = other.standing(kind, {.volume = volume_, .epoch = epoch});
       if (its.volume != 0 && its.volume != volume_) fail("{} holds another volume", other.name());
       highest = std::max(highest, its.promised);
-      if (own != nullptr && its.is_whole != 0 &&
-          std::pair(its.epoch, its.head.position) >
-              std::pair(own->epoch(), own->log().head().position)) {
+      if (own != nullptr && std::pair(its.epoch, its.head.position) >
+                                std::pair(own->epoch(), own->log().head().position)) {
         doubt(text("{} has later changes, which would be lost. Promote that one", other.name()));
       }
     }
@@ -88,10 +87,10 @@ void promote(const std::filesystem::path& directory, const Promotion& promotion,
   if (election.poll(Kind::fence, epoch, store.get()) > epoch) {
     fail("another replica is being promoted");
   }
+  if (!store->is_whole()) store->disown_history();
   begin_epoch(*store, epoch);
   store->amend([&](Identity& identity) {
     identity.is_primary = 1;
-    identity.is_stale = 0;
     identity.replicas = static_cast<std::uint8_t>(promotion.others.size());
   });
 }

@@ -94,12 +94,14 @@ void SocLanes::take_lanes(Remote& lane, Arrival& message) {
 
 void SocLanes::drop(const std::string& why, unsigned beats_out) {
   for (const Remote& lane : lanes_) {
+    // Only a new view makes the replica let go of a connection that RDMA never reports as dead.
+    was_lost_from_view_ |= view_ != 0 && lane.ready_for == view_;
     if (dma_ && lane.dma_peer) dma_->close(*lane.dma_peer);
   }
   poll_dma();
   lanes_.clear();
   beats_until_dialling_ = beats_out;
-  was_lost_carrying_ |= std::exchange(has_carried_, false);
+  has_carried_ = false;
   bulletin_.tell("left out, and the host carries on: " + why);
 }
 

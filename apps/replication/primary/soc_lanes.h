@@ -19,13 +19,12 @@ class SocLanes {
 
   [[nodiscard]] bool is_ready() const noexcept;
   [[nodiscard]] bool has_dma() const noexcept { return has_dma_; }
-  [[nodiscard]] std::string state() const { return bulletin_.last(); }
 
   /// False if every lane is busy. It must be ready.
   bool order(const Order& order);
-  /// Whether it has had an order in this view, and whether it was lost after one, said once.
+  /// Whether it has had an order in this view, and whether it was lost from one, said once.
   [[nodiscard]] bool has_carried() const noexcept { return has_carried_; }
-  bool take_loss() noexcept { return std::exchange(was_lost_carrying_, false); }
+  bool take_loss() noexcept { return std::exchange(was_lost_from_view_, false); }
   /// What it has sent, after compression.
   [[nodiscard]] std::uint64_t bytes_sent() const noexcept { return bytes_sent_; }
 
@@ -62,7 +61,7 @@ class SocLanes {
   std::size_t last_lane_ = 0;
   bool has_dma_ = false;
   bool has_carried_ = false;
-  bool was_lost_carrying_ = false;
+  bool was_lost_from_view_ = false;
   std::uint64_t bytes_sent_ = 0;
 };
 

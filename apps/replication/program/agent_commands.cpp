@@ -143,7 +143,7 @@ class AgentCommands {
                        {.mode = control::parse_word<Mode>(request.at("mode"), kModeNames),
                         .warmup = request.at("warmup_ns"),
                         .duration = request.at("duration_ns")});
-    primary.close();
+    if (const std::error_code error = primary.close()) fail("{}", error.message());
     const Dispatcher& dispatcher = primary.dispatcher();
     if (ModelClock* model = dispatcher.post().clock().model()) model->rest();
     json result = control::describe({measurement});

@@ -6,9 +6,9 @@
 #include <csignal>
 
 #include "control/command_line.h"
+#include "mount/mount.h"
 #include "primary/primary.h"
 #include "program/agent_commands.h"
-#include "program/mount.h"
 #include "program/standalone.h"
 #include "program/verify.h"
 #include "system/sockets.h"
@@ -106,7 +106,7 @@ void add_primary_flags(CLI::App& command, Flags& flags) {
   command.add_option("--patience-ms", flags.patience_ms, "A server is left out after such silence")
       ->check(CLI::Range(10, 60'000));
   command.add_flag("--spin", volume.spin, "Poll without sleeping, on a core of its own");
-  command.add_flag("--allow-other", flags.allows_others, "Let other users into the mount");
+  command.add_flag("--allow-other", flags.allows_others, "Let other users read, as modes allow");
 }
 
 VolumeOptions volume_options(const Flags& flags, const std::string& secret) {

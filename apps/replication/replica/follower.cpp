@@ -24,6 +24,7 @@ Progress Follower::progress() const {
           acknowledges_only_synced_ ? log.synced().position : received,
           store_.published(),
           log.limit(),
+          store_.room(),
           static_cast<std::uint8_t>(is_last_ || onward_.peer()),
           static_cast<std::uint8_t>(store_.is_whole()),
           static_cast<std::uint8_t>(store_.is_full()),

@@ -6,6 +6,7 @@ namespace {
 /// The lanes of two views, the primary, both neighbours, and commands.
 constexpr std::size_t kReplicaPeers = 2 * kMaxLanes + 16;
 constexpr std::size_t kReplicaReceives = kChunksUnderWay + 16;
+constexpr std::size_t kMostSparedReaders = 4;
 constexpr unsigned kReaderSeconds = 3600;
 constexpr Nanos kLongestListingSilence = 500 * kMillisecond;
 
@@ -26,17 +27,22 @@ bool Replica::step() {
   const std::span<Arrival> arrivals = post_.poll();
   for (Arrival& arrival : arrivals) take(arrival);
   bool was_busy = follower_.onward().tend() || !arrivals.empty();
-  was_busy |= porch_.tend(clock_(), [this](PeerId silent) {
-    const auto feeder = feeders_.find(silent);
-    // A reader is silent while another copy's listing takes long.
-    if (readers_.contains(silent) && porch_.silent_seconds(silent) < kReaderSeconds) return;
-    if (feeder == feeders_.end() || feeder->second != follower_.view()) drop(silent);
-  });
+  was_busy |= porch_.tend(
+      clock_(), [this](PeerId peer) { return seconds_spared(peer); },
+      [this](PeerId peer) { drop(peer); });
   if (std::exchange(was_whole_, store_.is_whole()) != was_whole_ && was_whole_) {
     options_.news("has a whole copy");
   }
   report();
   return serve_readers() || was_busy;
+}
+
+std::uint64_t Replica::seconds_spared(PeerId caller) const {
+  if (caller == primary_) return Porch::kSilentSeconds;
+  const auto feeder = feeders_.find(caller);
+  if (feeder != feeders_.end() && feeder->second == follower_.view()) return UINT64_MAX;
+  // A reader is silent while another copy's listing takes long.
+  return readers_.contains(caller) && readers_.size() <= kMostSparedReaders ? kReaderSeconds : 0;
 }
 
 bool Replica::has_news() const {

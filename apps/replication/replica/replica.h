@@ -49,6 +49,7 @@ class Replica {
   void lose_primary();
   void drop(PeerId peer);
   [[nodiscard]] Standing standing();
+  [[nodiscard]] std::uint64_t seconds_spared(PeerId caller) const;
   void report();
   bool serve_readers();
   bool serve_reader(PeerId peer, Reader& reader);

@@ -19,6 +19,9 @@ class Compressor {
   static std::size_t most_output() noexcept { return accel::max_output(kOptions); }
   [[nodiscard]] const accel::Selected& selected() const noexcept { return selected_; }
 
+  /// For other data.
+  void start_afresh() noexcept { pause_ = untried_ = 0; }
+
   /// The length of the output, or 0 if the chunk is to go as it is.
   std::size_t deflate(Bytes chunk, std::span<std::byte> output) noexcept {
     if (chunk.size() < kLeastWorthwhile) return 0;

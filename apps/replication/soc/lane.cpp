@@ -49,7 +49,9 @@ bool Lane::step() {
     if (copy.is_of_op()) take_op(copy);
   }
   if (onward_.tend() && primary_) post_.send(*primary_, Kind::ready, bytes_in(view_));
-  const bool has_admitted = porch_.tend(clock_(), [this](PeerId silent) { drop(silent); });
+  const bool has_admitted = porch_.tend(
+      clock_(), [this](PeerId peer) { return peer == primary_ ? Porch::kSilentSeconds : 0; },
+      [this](PeerId silent) { drop(silent); });
   fetch_ordered();
   return send_next() || has_admitted || !arrivals.empty() || !copies.empty();
 }
@@ -78,6 +80,7 @@ void Lane::enlist(Arrival& message) {
   const Blob offer = fetcher_.connect(message.peer, enlistment, message.body);
   primary_ = message.peer;
   volume_ = enlistment.volume;
+  compressor_.start_afresh();
   post_.send(message.peer, Kind::lanes, bytes_in(lanes_), offer);
   news_("serves a primary");
 }

@@ -13,7 +13,7 @@ bool has_fitting_data(const Change& change) noexcept {
     case Action::write:
       return data.size() <= kLongestWrite && change.number <= kMaxFileBytes - data.size();
     case Action::make_link:
-      return !data.empty() && data.size() <= kMaxPathBytes && data.find('\0') == data.npos;
+      return !data.empty() && data.size() <= kMaxTargetBytes && data.find('\0') == data.npos;
     case Action::rename:
       return objection_to(data, kLongestLoggedPath) == 0;
     case Action::begin_epoch:

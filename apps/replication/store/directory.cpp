@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "system/random.h"
 
@@ -10,6 +11,9 @@ namespace offpath::replication {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// For the file system's own records.
+constexpr std::uint64_t kDiskMargin = std::uint64_t{1} << 20U;
 
 const fs::path& made(const fs::path& directory) {
   std::error_code error;
@@ -66,13 +70,29 @@ Identity Directory::identity_of(const fs::path& path) {
   return Identity::from(LogFile(path / "log", sync_to_disk).superblock().note);
 }
 
+std::uint64_t Directory::room() const noexcept {
+  struct statvfs disk {};
+  // File systems without a limit say that they have no blocks, or no inodes.
+  if (fstatvfs(top_.root(), &disk) != 0 || disk.f_blocks == 0) return UINT64_MAX;
+  const std::uint64_t free = std::max(disk.f_bavail * disk.f_frsize, kDiskMargin) - kDiskMargin;
+  const bool lacks_inodes = disk.f_files > 0 && disk.f_favail < free / kDiskPerChange;
+  return lacks_inodes ? disk.f_favail * kDiskPerChange : free;
+}
+
+std::uint64_t Directory::largest_file() const noexcept {
+  std::uint64_t size = kMaxFileBytes;
+  while (size > kDiskMargin && lseek(lock_.get(), static_cast<off_t>(size), SEEK_SET) < 0)
+    size /= 2;
+  return size;
+}
+
 fs::path Directory::make_incoming() const {
   remove_leftovers();
   return made(path_ / "incoming");
 }
 
 void Directory::swap_in() const {
-  if (top_.attributes("incoming").type == FileType::not_found) return;
+  if (top_.attributes("incoming").type == FileType::not_found) return sync();
   const auto move = [this](const char* from, const char* to) {
     checked(renameat(top_.root(), from, top_.root(), to), "rename", (path_ / from).native());
   };

@@ -45,6 +45,9 @@ struct Identity {
 };
 static_assert(sizeof(Identity) == 48);
 
+/// What a change is taken to need of a disk, beside its data.
+inline constexpr std::uint64_t kDiskPerChange = 2 * kDiskBlock;
+
 /// Somebody else has the directory.
 class InUse : public Error {
  public:
@@ -64,6 +67,10 @@ class Directory {
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
   [[nodiscard]] std::filesystem::path log() const { return path_ / "log"; }
   [[nodiscard]] std::filesystem::path files() const { return path_ / "files"; }
+
+  /// What changes may take of its disk, and the size beyond which its file system has no file.
+  [[nodiscard]] std::uint64_t room() const noexcept;
+  [[nodiscard]] std::uint64_t largest_file() const noexcept;
 
   /// Returns its path.
   [[nodiscard]] std::filesystem::path make_incoming() const;

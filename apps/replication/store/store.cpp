@@ -1,6 +1,6 @@
 #include "store/store.h"
 
-#include "system/failure.h"
+#include "system/random.h"
 
 namespace offpath::replication {
 namespace {
@@ -27,7 +27,6 @@ Store::Store(const Options& options, const Wiring& wiring)
     identity_.phase = Phase::settled;
     log_.restart_at(identity_.before_copy, identity_.note());
   }
-  if (identity_.is_stale != 0) log_.restart_at(log_.head(), identity_.note());
   directory_.remove_leftovers();
   writer_ = std::make_unique<TreeWriter>(directory_.files(), wiring_.sync);
   is_whole_ = identity_.is_stale == 0;
@@ -107,6 +106,7 @@ bool Store::publish() {
   const Nanos time = wiring_.clock();
   const bool is_quiet = time - published_at_ >= kQuiet;
   if (has_failed() || (is_full() && !is_quiet)) return false;
+  if (is_quiet) room_ = directory_.room();
   try {
     const bool has_published = publish_batch();
     if (has_published) published_at_ = time;
@@ -121,7 +121,7 @@ bool Store::publish() {
     const auto* of_disk = dynamic_cast<const DiskError*>(&error);
     if (of_disk == nullptr || !of_disk->is_full()) {
       break_down(error.what());
-      if (identity_.is_primary == 0) mark_stale();
+      if (identity_.is_primary == 0 && of_disk != nullptr && is_about_names(*of_disk)) mark_stale();
     } else if (!is_full_.exchange(true)) {
       news_(text("{}. The log keeps it until there is room.", error.what()));
     }
@@ -174,6 +174,7 @@ void Store::apply(const Change& change, Mark end) try {
 
 void Store::mark_published(Mark mark) noexcept {
   published_ = mark;
+  room_ = directory_.room();
   published_position_ = mark.position;
   progress.ring();
 }
@@ -259,6 +260,14 @@ void Store::begin_copy(Mark mark) {
   copying.before_copy = log_.head();
   copy_start_ = mark.position;
   restart_at(mark, copying, directory_.make_incoming());
+}
+
+void Store::disown_history() {
+  const std::scoped_lock lock(syncing_, publishing_);
+  Identity whole = identity_;
+  whole.is_stale = 0;
+  restart_at({log_.head().position + log_.capacity(), secret<std::uint64_t>()}, whole,
+             directory_.files());
 }
 
 void Store::abandon_copy() {

@@ -41,6 +41,8 @@ class Store {
   [[nodiscard]] Epoch epoch() const noexcept { return epoch_; }
   [[nodiscard]] Position published() const noexcept { return published_position_; }
   [[nodiscard]] bool is_whole() const noexcept { return is_whole_; }
+  /// `Directory::room` as of what is published.
+  [[nodiscard]] std::uint64_t room() const noexcept { return room_; }
   /// Publishing waits for room on the disk.
   [[nodiscard]] bool is_full() const noexcept { return is_full_; }
   /// For good. `failure` then says why.
@@ -67,6 +69,9 @@ class Store {
   /// restated. Until then its files stay as they were. Both throw `Error`.
   void begin_copy(Mark mark);
   void abandon_copy();
+  /// For a stale store that is to be the primary's all the same: no other log then matches its
+  /// own, so every replica takes a copy. It must be drained. Throws `Error`.
+  void disown_history();
 
   /// Rung when more is synced, and when more is published or reclaimed.
   Bell synced_more;
@@ -94,6 +99,7 @@ class Store {
   DurableLog log_;
   std::atomic<Epoch> epoch_ = 0;
   std::atomic<Position> published_position_ = 0;
+  std::atomic<std::uint64_t> room_ = 0;
   std::atomic<bool> is_whole_ = false;
   std::atomic<bool> is_full_ = false;
   std::atomic<bool> has_failed_ = false;

@@ -123,6 +123,8 @@ struct Progress {
   Position published;
   /// It has no room beyond this.
   Position limit;
+  /// On its disk.
+  std::uint64_t room;
   /// To the next replica, if there is one.
   std::uint8_t is_linked;
   std::uint8_t is_whole;
@@ -131,7 +133,7 @@ struct Progress {
 
   bool operator==(const Progress&) const = default;
 };
-static_assert(sizeof(Progress) == 56);
+static_assert(sizeof(Progress) == 64);
 
 struct Enlistment {
   std::uint32_t version;

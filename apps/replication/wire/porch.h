@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "system/lease.h"
 #include "wire/post.h"
 
@@ -10,35 +8,51 @@ namespace offpath::replication {
 /// Lets callers in to a server, and finds those that have gone without a word, as RDMA peers do.
 class Porch {
  public:
+  /// A primary pings eight times within its patience, which is a minute at most.
+  static constexpr std::uint64_t kSilentSeconds = 60;
+
   /// Listens. Throws `Error`.
   Porch(Post& post, const RendezvousOptions& options)
       : post_(post), rendezvous_(post.endpoint(), options) {}
 
   [[nodiscard]] std::uint16_t port() const noexcept { return rendezvous_.port(); }
 
-  /// Says whether somebody came in. `drop` is called for each that has long been silent.
-  template <class Drop>
-  bool tend(Nanos time, Drop drop) {
+  /// Says whether somebody came in. Callers that have long been silent are given to `drop`, and so
+  /// is the quietest if there are too many. For each, `needs` says for how many silent seconds it
+  /// is spared; 0 if it is not needed.
+  template <class Needs, class Drop>
+  bool tend(Nanos time, Needs needs, Drop drop) {
     if (!looks_.beats(time)) return false;
-    if (seconds_.beats(time)) {
-      for (const auto& [peer, seconds] : std::map(silences_)) {
-        const auto still = silences_.find(peer);
-        if (still != silences_.end() && ++still->second > kMostSilentSeconds) drop(peer);
-      }
+    seconds_ += second_beats_.beats(time) ? 1 : 0;
+    const bool is_crowded = callers_.size() + kSpareIds > post_.most_peers();
+    const auto is_dispensable = [&](const Caller& caller) {
+      const std::uint64_t spared = needs(caller.peer);
+      return spared > 0 ? seconds_ - caller.heard > spared
+                        : is_crowded || seconds_ - caller.heard > kSilentSeconds;
+    };
+    if (const auto found = std::ranges::find_if(callers_, is_dispensable);
+        found != callers_.end()) {
+      drop(PeerId{found->peer});
     }
     const std::optional<PeerId> peer = rendezvous_.admit();
     if (!peer) return false;
     post_.open(*peer);
-    silences_[*peer] = 0;
+    hear(*peer);
     return true;
   }
 
-  void hear(PeerId peer) { silences_[peer] = 0; }
-  [[nodiscard]] unsigned silent_seconds(PeerId peer) const { return silences_.at(peer); }
+  void hear(PeerId peer) {
+    forget(peer);
+    callers_.push_back({peer, seconds_});
+  }
+
+  [[nodiscard]] std::uint64_t silent_seconds(PeerId peer) const {
+    return seconds_ - std::ranges::find(callers_, peer, &Caller::peer)->heard;
+  }
 
   void close(PeerId peer) {
     post_.close(peer);
-    silences_.erase(peer);
+    forget(peer);
   }
 
   /// The caller hangs up when it has read that.
@@ -47,14 +61,25 @@ class Porch {
   }
 
  private:
-  /// A primary pings eight times within its patience, which is a minute at most.
-  static constexpr unsigned kMostSilentSeconds = 60;
+  struct Caller {
+    PeerId peer;
+    std::uint64_t heard;
+  };
+
+  /// For callers that are connecting, the next replica, and connections that are closing.
+  static constexpr std::size_t kSpareIds = 4;
+
+  void forget(PeerId peer) {
+    std::erase_if(callers_, [peer](const Caller& caller) { return caller.peer == peer; });
+  }
 
   Post& post_;
   Rendezvous rendezvous_;
   Heartbeat looks_{kMillisecond};
-  Heartbeat seconds_{kSecond};
-  std::map<PeerId, unsigned> silences_;
+  Heartbeat second_beats_{kSecond};
+  std::uint64_t seconds_ = 0;
+  /// The one that was heard last is last.
+  std::vector<Caller> callers_;
 };
 
 }  // namespace offpath::replication

@@ -51,6 +51,7 @@ class Post {
   Post(const Link& link, const Sizes& sizes, const Wiring& wiring);
 
   [[nodiscard]] Endpoint& endpoint() const noexcept { return *endpoint_; }
+  [[nodiscard]] std::size_t most_peers() const noexcept { return peers_.size(); }
   [[nodiscard]] PollerClock clock() const noexcept { return clock_; }
 
   /// Once it is connected.

@@ -18,7 +18,3 @@ add_test(NAME threaded-replication COMMAND threaded-replication-tests)
 
 # The tests of the program are in tests/python, and take the one that users get.
 set_target_properties(offpath-replication PROPERTIES EXCLUDE_FROM_ALL ON)
-
-# Only so that clang-tidy knows its flags; the packaging tests and `make peers` build it.
-add_library(replication_built_elsewhere OBJECT EXCLUDE_FROM_ALL ../../../examples/replicate.cpp)
-target_link_libraries(replication_built_elsewhere PRIVATE offpath_replication_internal)

@@ -91,12 +91,12 @@ TEST_F(Replication, FsyncGoesOnWithoutAReplicaThatHangsButNotBelowTheMinimum) {
 
 TEST_F(Replication, AWriteWaitsWhileTheLogIsFull) {
   Cluster cluster({});
+  ASSERT_FALSE(cluster.volume().create("file", 0644));
   cluster[1].is_frozen = true;
   Position furthest = 0;
   cluster.bystander = [&] {
     if (cluster[1].is_live) furthest = cluster.primary().store().log().head().position;
   };
-  ASSERT_FALSE(cluster.volume().create("file", 0644));
   EXPECT_FALSE(cluster.volume().write("file", 0, std::vector<std::byte>(4 * kLogBytes)));
   EXPECT_NEAR(furthest, 0.9 * kLogBytes, 0.1 * kLogBytes);
 }
@@ -214,6 +214,45 @@ TEST_F(Replication, ServersOutliveRandomMessages) {
   }
   EXPECT_FALSE(put(cluster.volume(), "after", 1000));
   expect_identical(cluster);
+}
+
+TEST_F(Replication, CallersThatLeaveWithoutAWordCrowdNobodyOut) {
+  Cluster cluster({.transport = "rdma:roce", .lanes = 1, .alternative = Alternative::soc_rdma});
+  for (int round = 0; round < 60; ++round) {
+    Inquiry(cluster[1].server, cluster.reach()).standing(Kind::ask, {});
+    const Inquiry silent(cluster.options_for(0).soc.value_or(Server()), cluster.reach());
+  }
+  EXPECT_FALSE(put(cluster.volume(), "file", 1000));
+  EXPECT_TRUE(cluster.primary().dispatcher().soc().is_ready());
+  EXPECT_THAT(cluster.news, testing::Not(HasSubstr("1: has no primary")));
+}
+
+TEST_F(Replication, AForcedPromotionOfAStaleReplicaMakesTheOthersCopyIt) {
+  Cluster cluster({.replicas = 2});
+  for (const char* name : {"kept", "meddled"}) ASSERT_FALSE(put(cluster.volume(), name, 1000));
+  cluster.settle();
+  remove(cluster.files(1) / "meddled");
+  ASSERT_FALSE(cluster.volume().write("meddled", 0, bytes_of("more")));
+  EXPECT_THROW(cluster.settle(), Error);
+  for (const std::size_t machine : {0, 1}) cluster.kill(machine);
+  cluster.start(1);
+  EXPECT_THAT([&] { cluster.promote(1); }, ThrowsMessage<Error>(HasSubstr("up to date")));
+  cluster.promote(1, true);
+  for (const std::size_t machine : {0, 1}) cluster.start(machine);
+  expect_identical(cluster);
+}
+
+TEST_F(Replication, ADirectoryIsModifiedAsSoonAsItsNamesAre) {
+  Cluster cluster({});
+  Volume& volume = cluster.volume();
+  ASSERT_FALSE(volume.set_modified("/", {}));
+  ASSERT_FALSE(volume.symlink(std::string(kMaxTargetBytes, 'x'), "link"));
+  Attributes root;
+  ASSERT_FALSE(volume.stat("/", root));
+  EXPECT_GT(root.modified.count(), 0);
+  EXPECT_EQ(volume.symlink(std::string(kMaxTargetBytes + 1, 'x'), "long"), code(ENAMETOOLONG));
+  for (const char* path : {"../up", "a/./b", "a//b", "a/"})
+    EXPECT_EQ(volume.create(path, 0), code(EINVAL));
 }
 
 TEST_F(Replication, VerifyNamesEachKindOfDifference) {

@@ -134,7 +134,8 @@ void Cluster::kill(std::size_t machine) {
   if (machine == kSoc) return lanes_.clear();
   machine == host_ ? primary_.reset() : machines_[machine].replica.reset();
   machines_[machine].is_live = false;
-  if (setting_.cuts_power) machines_[machine].disk.cut_power(random_);
+  // Otherwise only the process dies, and a later cut finds what it had not synced.
+  if (setting_.cuts_power && random_.next() % 8 != 0) machines_[machine].disk.cut_power(random_);
 }
 
 void Cluster::doom(std::size_t machine, std::size_t moments, bool only_syncs) {

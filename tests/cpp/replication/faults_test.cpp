@@ -30,7 +30,8 @@ class Ordeal {
       const std::size_t victim =
           std::array{cluster_.host(), Cluster::kSoc, replica % cluster_.size()}[choice];
       const bool in_sync = victim != Cluster::kSoc && random_.next() % 2 == 0;
-      cluster_.doom(victim, random_.next() % (in_sync || victim == Cluster::kSoc ? 40 : 250), in_sync);
+      cluster_.doom(victim, random_.next() % (in_sync || victim == Cluster::kSoc ? 40 : 250),
+                    in_sync);
       while (cluster_.has_doomed()) work();
       ++tally_.kills[std::array{"host", "soc", "replica"}[choice]];
       choice == 0 ? replace_host() : bring_back(victim);

@@ -131,6 +131,19 @@ TEST_F(ReplicationStore, StopsForGoodWhenASyncFails) {
   EXPECT_TRUE(is_empty(files_));
 }
 
+TEST_F(ReplicationStore, KeepsItsLogWhenPublishingFailsForAnotherReason) {
+  add(Action::create, "file");
+  add(Action::write, "file", "precious");
+  store().sync();
+  wiring_.sync = [](int, SyncScope scope) { return scope == SyncScope::data ? 0 : EIO; };
+  EXPECT_THROW(reopen(), Error);
+  remove(files_ / "file");
+  wiring_ = {};
+  reopen();
+  EXPECT_TRUE(store().is_whole());
+  EXPECT_EQ(contents_of(files_ / "file"), "precious");
+}
+
 TEST_F(ReplicationStore, KeepsOutASecondProcessAndLeavesStrangeFilesAlone) {
   const auto open_store = [&](const char* name) {
     Store({scratch_ / name, kLogBytes, {}, {}}, {});

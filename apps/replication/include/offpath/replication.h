@@ -14,6 +14,9 @@ namespace offpath::replication {
 inline constexpr std::size_t kMaxReplicas = 3;
 inline constexpr std::size_t kMaxPathBytes = 4095;
 inline constexpr std::size_t kMaxNameBytes = 255;
+/// Of a link's target. Some file systems take no more.
+inline constexpr std::size_t kMaxTargetBytes = 1023;
+/// Or less, if the primary's file system has a lower limit.
 inline constexpr std::uint64_t kMaxFileBytes = std::uint64_t{8} << 40U;
 
 /// The ways for a chunk of the log to reach the first replica. The SoC compresses what it carries.
