@@ -110,7 +110,9 @@ def test_the_examples_build_with_find_package(prefix, plan, tmp_path):
         "read on client-host by rdma",
         "the last byte is 42",
     ]
-    assert "usage" in subprocess.run([tmp_path / "replicate"], capture_output=True, text=True).stderr
+    assert (
+        "usage" in subprocess.run([tmp_path / "replicate"], capture_output=True, text=True).stderr
+    )
     assert len((ROOT / "examples/echo.cpp").read_text().splitlines()) < 60
     for transport in ("shm", "tcp"):
         with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -34,6 +34,7 @@ def test_a_local_run_measures_and_draws_each_alternative_and_leaves_nothing(tmp_
 def test_on_the_card_a_plan_adds_the_soc_s_rate_to_a_full_link(tmp_path):
     def way(name, share):
         step = {"path": "soc-host", "op": "read", "transport": "emu-rdma", "size_bytes": 2**15}
+        step["sizes"] = []
         return {"name": name, "share": share, "steps": [step]}
 
     ways = [way("host-direct", 0.88), way("soc-dma", 0.12)]
