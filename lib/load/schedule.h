@@ -21,6 +21,8 @@ struct Schedule {
   double rate_per_s = 0;
   Nanos work = 0;
   std::uint64_t seed = 1;
+  /// How much longer a closed loop's warm-up and window may last, until its queue has turned over.
+  Nanos longest_extension = kSecond;
 };
 
 }  // namespace offpath

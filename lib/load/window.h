@@ -19,6 +19,7 @@ class MeasuredWindow {
         clock_(clock),
         capacity_(capacity),
         duration_(schedule.duration),
+        longest_extension_(schedule.longest_extension),
         due_(clock.now() + schedule.warmup) {}
 
   [[nodiscard]] bool is_open() const noexcept { return phase_ == Phase::open; }
@@ -29,7 +30,7 @@ class MeasuredWindow {
     if (time < due_) [[likely]]
       return true;
     // On a slow link, filling and draining the queue would otherwise set the rate.
-    const bool may_wait = time < due_ + kLongestExtension;
+    const bool may_wait = time < due_ + longest_extension_;
     if (phase_ == Phase::warming) {
       if ((may_wait && finished < capacity_) || !member_.may_measure()) return true;
       phase_ = Phase::open;
@@ -53,13 +54,13 @@ class MeasuredWindow {
   enum class Phase { warming, open, closed };
 
   static constexpr std::uint64_t kFewestRounds = 4;
-  static constexpr Nanos kLongestExtension = kSecond;
 
   Measurement& result_;
   Team::Member& member_;
   PollerClock clock_;
   std::uint64_t capacity_;
   Nanos duration_;
+  Nanos longest_extension_;
   Phase phase_ = Phase::warming;
   /// The earliest end of the phase.
   Nanos due_;

@@ -1,5 +1,7 @@
 #include "log/durable_log.h"
 
+#include <algorithm>
+
 #include "packet/hash.h"
 #include "system/alignment.h"
 
@@ -71,9 +73,11 @@ void DurableLog::recover() {
     head_ = record_at(head_.position).end;
   }
   const std::uint64_t offset = LogFile::kRingOffset + head_.position % capacity_;
-  if (head_.position < file_.sealed(generation_)) {
-    fail("{} is corrupt at offset {}: the record there fails its checksum", file_.path().native(),
-         offset);
+  const std::optional<Position> sealed = file_.sealed(generation_);
+  had_damaged_seal_ = !sealed;
+  if (sealed ? head_.position < *sealed : next != Soundness::absent) {
+    corrupt("{} is corrupt at offset {}: the record there fails its checksum",
+            file_.path().native(), offset);
   }
   if (next != Soundness::absent) {
     torn_offset_ = offset;
@@ -83,6 +87,7 @@ void DurableLog::recover() {
   file_.sync();
   synced_ = head_;
   claimed_ = head_.position;
+  seal();
 }
 
 Mark DurableLog::tail() const {

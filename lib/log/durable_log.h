@@ -30,11 +30,13 @@ class DurableLog {
   static void create(const std::filesystem::path& path, std::size_t capacity, const LogNote& note,
                      const SyncCall& sync);
 
-  /// Drops a torn last record. Throws `Error` for any other damage, and names its offset.
+  /// Drops a torn last record. Throws `CorruptLog` for any other damage, and names its offset.
   DurableLog(const std::filesystem::path& path, Memory::Sharing sharing, const SyncCall& sync);
 
   /// Where in the file the record was that opening dropped.
   [[nodiscard]] std::optional<std::uint64_t> torn_offset() const noexcept { return torn_offset_; }
+  /// Then it is not known that no record is missing from the end.
+  [[nodiscard]] bool had_damaged_seal() const noexcept { return had_damaged_seal_; }
 
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] Mark tail() const;
@@ -91,6 +93,7 @@ class DurableLog {
   Memory memory_;
   Memory last_block_{kDiskBlock};
   std::optional<std::uint64_t> torn_offset_;
+  bool had_damaged_seal_ = false;
 
   mutable std::mutex mutex_;
   Mark tail_;

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "packet/hash.h"
 
 namespace offpath {
@@ -28,8 +30,13 @@ static_assert(sizeof(StoredSuperblock) == 192);
 constexpr std::uint64_t kSealOffset = 2 * kDiskBlock;
 
 struct Seal {
-  Position position;
-  std::uint64_t checksum;
+  std::uint64_t generation = 0;
+  Position position = 0;
+  std::uint64_t checksum = due_checksum();
+
+  [[nodiscard]] std::uint64_t due_checksum() const noexcept {
+    return packet::hash_bytes(bytes_in(position), generation);
+  }
 };
 
 void lay_out(std::span<std::byte> blocks, const Superblock& contents, std::uint64_t sequence) {
@@ -62,6 +69,7 @@ void LogFile::create(const std::filesystem::path& path, const Superblock& first,
     throw;
   }
   lay_out(zeros.bytes(), first, 1);
+  std::ranges::copy(bytes_in(Seal()), &zeros.bytes()[kSealOffset]);
   write_at(file.get(), zeros.bytes().first(kRingOffset), 0, draft);
   sync_or_fail(sync, file.get(), SyncScope::file, draft);
   checked(rename(draft.c_str(), path.c_str()), "rename", draft);
@@ -76,8 +84,8 @@ LogFile::LogFile(std::filesystem::path path, SyncCall sync)
   struct stat facts {};
   checked(fstat(file_.get(), &facts), "examine", path_.native());
   if (static_cast<std::uint64_t>(facts.st_size) != kRingOffset + superblock_.capacity) {
-    fail("{} has {} bytes, and was made with {}", path_.native(), facts.st_size,
-         kRingOffset + superblock_.capacity);
+    corrupt("{} has {} bytes, and was made with {}", path_.native(), facts.st_size,
+            kRingOffset + superblock_.capacity);
   }
   set_direct(file_.get(), true);
 }
@@ -100,8 +108,8 @@ void LogFile::load_superblock() {
     fail("{} has format {}, and this release reads {}. Upgrade it.", path_.native(), newest_format,
          kLogFormat);
   }
-  fail("{} is corrupt at offsets 0 and {}: both superblocks are damaged", path_.native(),
-       kDiskBlock);
+  corrupt("{} is corrupt at offsets 0 and {}: both superblocks are damaged", path_.native(),
+          kDiskBlock);
 }
 
 void LogFile::save(const Superblock& superblock) {
@@ -111,16 +119,16 @@ void LogFile::save(const Superblock& superblock) {
   superblock_ = superblock;
 }
 
-Position LogFile::sealed(std::uint64_t generation) const {
+std::optional<Position> LogFile::sealed(std::uint64_t generation) const {
   read_at(file_.get(), seal_block_.bytes(), kSealOffset, path_.native());
-  Seal seal{};
-  std::memcpy(&seal, seal_block_.bytes().data(), sizeof seal);
-  return seal.checksum == packet::hash_bytes(bytes_in(seal.position), generation) ? seal.position
-                                                                                  : 0;
+  Seal seal;
+  std::memcpy(static_cast<void*>(&seal), seal_block_.bytes().data(), sizeof seal);
+  if (seal.checksum != seal.due_checksum()) return std::nullopt;
+  return seal.generation == generation ? seal.position : 0;
 }
 
 void LogFile::seal(std::uint64_t generation, Position position) {
-  const Seal seal{position, packet::hash_bytes(bytes_in(position), generation)};
+  const Seal seal{generation, position};
   std::memcpy(seal_block_.bytes().data(), &seal, sizeof seal);
   write_at(file_.get(), seal_block_.bytes(), kSealOffset, path_.native());
 }

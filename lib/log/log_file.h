@@ -6,6 +6,7 @@
 
 #include "log/disk.h"
 #include "offpath/memory.h"
+#include "system/failure.h"
 #include "system/handles.h"
 
 namespace offpath {
@@ -34,6 +35,17 @@ struct Superblock {
   LogNote note{};
 };
 
+/// A log that cannot be trusted.
+class CorruptLog : public Error {
+ public:
+  using Error::Error;
+};
+
+template <class... Args>
+[[noreturn]] void corrupt(fmt::format_string<Args...> format, Args&&... args) {
+  throw CorruptLog(format_text(format, fmt::make_format_args(args...)));
+}
+
 /// Every call throws `Error`.
 class LogFile {
  public:
@@ -51,8 +63,9 @@ class LogFile {
   void save(const Superblock& superblock);
 
   /// Up to the seal the records have been whole, so damage there is not a torn write. It is written
-  /// after their sync, and becomes durable with the next. One thread at a time.
-  [[nodiscard]] Position sealed(std::uint64_t generation) const;
+  /// after their sync, and becomes durable with the next. One thread at a time. Empty if it is
+  /// damaged.
+  [[nodiscard]] std::optional<Position> sealed(std::uint64_t generation) const;
   void seal(std::uint64_t generation, Position position);
 
   /// Both take whole, aligned blocks.

@@ -152,7 +152,6 @@ def make_plan(results: Results, workload: Workload | None = None) -> Plan:
     )
     if workload:
         workload, choices = settle(workload, results)
-        plan.notes += choices
         problem, command = (
             formulate(results, profile, together, workload),
             _command(results, workload),
@@ -161,5 +160,6 @@ def make_plan(results: Results, workload: Workload | None = None) -> Plan:
         plan.objective, plan.workload = workload.objective, workload.content
         plan.requests = request_plans(problem, shares, plan.predicted.ops_per_s or 0)
         plan.explanation = explanation.explain(problem, shares, gap, plan.predicted, command)
+        plan.explanation.summary += choices
         plan.basis = _basis(doubts.rows_behind(problem, shares))
     return plan

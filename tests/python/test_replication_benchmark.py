@@ -6,6 +6,7 @@ import pytest
 
 from command import eventually, offpath, written
 from offpath.results import Results
+from offpath_paths.plan_format import StepPlan
 
 
 def run(out, flags, *more, **options):
@@ -34,7 +35,7 @@ def test_a_local_run_measures_and_draws_each_alternative_and_leaves_nothing(tmp_
 def test_on_the_card_a_plan_adds_the_soc_s_rate_to_a_full_link(tmp_path):
     def way(name, share):
         step = {"path": "soc-host", "op": "read", "transport": "emu-rdma", "size_bytes": 2**15}
-        step["sizes"] = []
+        step = dict.fromkeys(StepPlan.model_fields) | step | {"sizes": [], "cpu_ns": 0}
         return {"name": name, "share": share, "steps": [step]}
 
     ways = [way("host-direct", 0.88), way("soc-dma", 0.12)]
@@ -58,7 +59,7 @@ def test_plan_auto_measures_the_paths_and_the_soc_s_deflate(tmp_path):
     flags = "--transport tcp --mode latency --size 64KiB --compression-ratio 3 --chunk-size 64KiB"
     run(tmp_path, f"{flags} --plan auto --alternative plan --no-report")
     plan = json.loads((tmp_path / "plan.json").read_text())
-    assert any("as measured with isa-l" in note for note in plan["notes"])
+    assert any("as measured with isa-l" in note for note in plan["explanation"]["summary"])
     assert [each["name"] for each in plan["requests"]] == ["chunk"]
     (row,) = (row for row in Results(tmp_path).rows if row["kind"] == "app")
     assert (row["alternative"], row["status"]) == ("plan", "ok")

@@ -153,6 +153,10 @@ def test_an_open_file_outlives_its_name_and_leaves_no_trace(servers, tmp_path):
         with (point / "moved/file").open("rb") as removed:
             subprocess.run(["rm", "-r", point / "moved"], check=True)
             assert removed.read() == b"new"
+        scratch = os.open(point / "read-only", os.O_RDWR | os.O_CREAT, 0o444)
+        (point / "read-only").unlink()
+        assert (os.write(scratch, b"mine"), os.pread(scratch, 9, 0)) == (4, b"mine")
+        os.close(scratch)
         os.fsync(replaced.fileno())
         assert "identical: 0 entries" in program("verify", point, replica)
 

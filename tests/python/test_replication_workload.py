@@ -44,7 +44,9 @@ def test_the_soc_s_measured_rate_and_its_cores_limit_its_share(tmp_path):
     assert [step.size_bytes for step in soc.steps] == [64 * KIB, 16 * KIB]
     assert soc.share == pytest.approx(0.8 / 1.8, abs=0.01)
     assert "soc-host doca-dma read" in ways["soc-dma"].excluded
-    assert any("deflates 1.6Gb/s, as measured with isa-l" in note for note in plan.notes)
+    assert any(
+        "deflates 1.6Gb/s, as measured with isa-l" in note for note in plan.explanation.summary
+    )
     # What was settled is kept, so that the plan can be checked and followed.
     assert read_workload(plan.workload).steps[1].cpu_ns == soc.steps[0].cpu_ns
 
@@ -60,10 +62,14 @@ def test_a_chunk_is_as_large_as_the_hungriest_path_needs(tmp_path):
     assert ways["host-direct"].steps[0].size_bytes == 128 * KIB
 
 
+def test_a_rate_from_another_testbed_is_not_the_soc_s(tmp_path):
+    assert list(planned(tmp_path, {}, deflating(1e9, testbed="laptop"))[1]) == ["host-direct"]
+
+
 def test_without_a_rate_the_soc_is_left_out_and_the_plan_says_why(tmp_path):
     plan, ways = planned(tmp_path, {})
     assert list(ways) == ["host-direct"]
-    assert any("Set deflate_rate" in note for note in plan.notes)
+    assert any("Set deflate_rate" in note for note in plan.explanation.summary)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,17 @@ struct stat facts_from(const Attributes& found) {
   return facts;
 }
 
+/// It may have been opened for writing before it lost that right.
+void reopen_for_writing(FileDescriptor& orphan) {
+  struct stat facts {};
+  if (fstat(orphan.get(), &facts) != 0 || facts.st_nlink > 0) return;
+  fchmod(orphan.get(), facts.st_mode | S_IWUSR);
+  FileDescriptor writable(
+      ::open(text("/proc/self/fd/{}", orphan.get()).c_str(), O_RDWR | O_CLOEXEC));
+  fchmod(orphan.get(), facts.st_mode);
+  if (writable) orphan = std::move(writable);
+}
+
 }  // namespace
 
 std::string FileSystem::path_of(Number parent, const char* name) {
@@ -111,6 +122,7 @@ void FileSystem::take_name(Number parent, const char* name,
     require_done(change());
     node->orphan = std::move(file);
     store.publish_through(store.log().head().position);
+    if (!is_writable) reopen_for_writing(node->orphan);
   }
   nodes_.unname(parent, name);
 }

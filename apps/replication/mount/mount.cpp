@@ -229,8 +229,11 @@ fuse_lowlevel_ops all_calls() {
   };
   all.statfs = [](Request request, fuse_ino_t) {
     struct statvfs disk {};
-    const bool is_known = fstatvfs(mounted(request).primary.store().tree().root(), &disk) == 0;
-    is_known ? fuse_reply_statfs(request, &disk) : fuse_reply_err(request, errno);
+    Primary& primary = mounted(request).primary;
+    if (fstatvfs(primary.store().tree().root(), &disk) != 0)
+      return void(fuse_reply_err(request, errno));
+    disk.f_bavail = std::min<std::uint64_t>(disk.f_bavail, primary.quorum().room / disk.f_frsize);
+    fuse_reply_statfs(request, &disk);
   };
   return all;
 }
@@ -279,7 +282,7 @@ void run_mount(const VolumeOptions& options, const fs::path& point, bool allows_
   fuse_session_unmount(session.get());
   fuse_remove_signal_handlers(session.get());
   if (const std::error_code error = primary.close()) {
-    fail("the replicas may lack the last changes: {}", error.message());
+    fail("{}", after_failed_close(error));
   }
   if (result < 0) fail("the mount has failed: {}", error_text(-result));
 }

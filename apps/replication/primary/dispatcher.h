@@ -24,7 +24,7 @@ class Dispatcher {
   [[nodiscard]] const Post& post() const noexcept { return post_; }
   [[nodiscard]] const Chain& chain() const noexcept { return chain_; }
   [[nodiscard]] const SocLanes& soc() const noexcept { return soc_; }
-  [[nodiscard]] std::size_t chunk_bytes() const noexcept { return routing_.chunk_bytes(); }
+  [[nodiscard]] const Routing& routing() const noexcept { return routing_; }
   [[nodiscard]] Carried carried() const noexcept { return {carried_, soc_.bytes_sent()}; }
 
   /// Says whether there was anything to do.

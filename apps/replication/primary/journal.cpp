@@ -4,7 +4,8 @@ namespace offpath::replication {
 namespace {
 
 constexpr std::size_t kFewestBeforeSweep = 1024;
-constexpr std::uint64_t kAskDiskEvery = std::uint64_t{4} << 20U;
+/// Other programs fill the disk too.
+constexpr Nanos kAskDiskEvery = 5 * kMillisecond;
 constexpr Nanos kLongestPause = 20 * kMillisecond;
 
 bool takes_disk(Action action) noexcept {
@@ -18,7 +19,8 @@ Journal::Journal(Store& store, const Quorum& quorum, const Wiring& wiring)
     : store_(store),
       quorum_(quorum),
       pump_(wiring.pump),
-      last_change_(store.log().head().position) {}
+      last_change_(store.log().head().position),
+      disk_looks_(kAskDiskEvery) {}
 
 Attributes Journal::attributes(std::string_view path) {
   if (const auto found = known_.find(path); found != known_.end()) return found->second.attributes;
@@ -79,10 +81,7 @@ void Journal::append(const Change& change) {
 /// A change that is in the log cannot be taken back, so it is refused here if it might not fit.
 void Journal::spend_disk(std::uint64_t bytes) {
   if (store_.is_full() || quorum_.shortage == ENOSPC) throw Refused{ENOSPC};
-  if ((disk_spent_ += bytes) > kAskDiskEvery) {
-    disk_spent_ = 0;
-    disk_credit_ = std::min(disk_credit_, free_disk());
-  }
+  if (disk_looks_.beats(coarse_now())) disk_credit_ = std::min(disk_credit_, free_disk());
   if (bytes > disk_credit_) {
     publish_through(last_change_);
     const auto is_room_known = [this] { return quorum_.published >= last_change_; };

@@ -4,6 +4,7 @@
 
 #include "primary/quorum.h"
 #include "store/store.h"
+#include "system/lease.h"
 
 namespace offpath::replication {
 
@@ -83,9 +84,9 @@ class Journal {
   std::size_t sweep_at_ = 0;
   Position last_change_ = 0;
   Position last_rename_ = 0;
-  /// What changes may still take of the disk, and what they have since it was last asked.
+  /// What changes may still take of the disk.
   std::uint64_t disk_credit_ = 0;
-  std::uint64_t disk_spent_ = 0;
+  Heartbeat disk_looks_;
 };
 
 }  // namespace offpath::replication

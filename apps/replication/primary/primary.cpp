@@ -13,7 +13,10 @@ constexpr Nanos kCopierRest = 100 * kMillisecond;
 
 void require_servers(const VolumeOptions& options) {
   require_range("the number of replicas", options.replicas.size(), 0, kMaxReplicas);
-  require_range("the minimum of replicas", options.min_replicas, 0, options.replicas.size());
+  if (options.min_replicas > options.replicas.size()) {
+    fail("the minimum of replicas is {}, and {} are named. Name more, or lower --min-replicas.",
+         options.min_replicas, options.replicas.size());
+  }
   std::vector<Server> servers = options.replicas;
   if (options.soc) servers.push_back(*options.soc);
   std::set<std::string> names;
@@ -71,6 +74,13 @@ void require_valid(const VolumeOptions& options) {
   std::ignore = Routing(checked_options(options), plan);
 }
 
+std::string after_failed_close(std::error_code error) {
+  return text("the replicas may lack the last changes ({}). {}", error.message(),
+              error == std::errc::read_only_file_system
+                  ? "Another primary has taken over."
+                  : "What is in the log is sent at the next start.");
+}
+
 void begin_epoch(Store& store, Epoch epoch) {
   if (!store.append({.action = Action::begin_epoch, .data = bytes_in(epoch)}) || !store.drain()) {
     fail("{}", store.has_failed() ? store.failure() : "the disk is full");
@@ -88,7 +98,11 @@ Primary::Primary(VolumeOptions options, const std::optional<Plan>& plan, Wiring 
       journal_(as_primary(store_, options_.replicas.size()), quorum_, wiring_),
       copier_(journal_, options_.news),
       editor_(journal_, copier_),
-      dispatcher_(journal_, quorum_, copier_, std::move(routing_), options_, wiring_) {}
+      dispatcher_(journal_, quorum_, copier_, std::move(routing_), options_, wiring_) {
+  if (!options_.soc && dispatcher_.routing().plans_for_soc()) {
+    tell("the plan gives the SoC a share, and no SoC is named: the host carries it all");
+  }
+}
 
 Primary::~Primary() { stop_threads(); }
 
@@ -160,7 +174,7 @@ std::shared_ptr<Volume> open(const VolumeOptions& options) {
   Volume* volume = &primary->volume();
   return {volume, [owned = std::move(primary)](Volume*) mutable {
             if (const std::error_code error = owned->close()) {
-              owned->tell("the replicas may lack the last changes: " + error.message());
+              owned->tell(after_failed_close(error));
             }
             owned.reset();
           }};

@@ -50,6 +50,8 @@ class Primary {
 /// Throws `Error` for what can be seen to be wrong without opening anything but the plan.
 void require_valid(const VolumeOptions& options);
 
+std::string after_failed_close(std::error_code error);
+
 /// Adds a primary's first record, and syncs it. Throws `Error`.
 void begin_epoch(Store& store, Epoch epoch);
 

@@ -31,7 +31,7 @@ class Election {
   Epoch poll(Kind kind, Epoch epoch, Store* own) {
     Epoch highest = 0;
     for (Inquiry& other : others_) {
-      const Standing its = other.standing(kind, {.volume = volume_, .epoch = epoch});
+      const Standing its = standing_of(other, kind, epoch);
       if (its.volume != 0 && its.volume != volume_) fail("{} holds another volume", other.name());
       highest = std::max(highest, its.promised);
       if (own != nullptr && std::pair(its.epoch, its.head.position) >
@@ -50,6 +50,12 @@ class Election {
   }
 
  private:
+  Standing standing_of(Inquiry& other, Kind kind, Epoch epoch) const try {
+    return other.standing(kind, {.volume = volume_, .epoch = epoch});
+  } catch (const Error& error) {
+    fail("{}. If it is the replica to be promoted, name only the others.", error.what());
+  }
+
   const Promotion& promotion_;
   std::uint64_t volume_;
   std::list<Inquiry> others_;
@@ -63,6 +69,9 @@ void promote(const std::filesystem::path& directory, const Promotion& promotion,
   if (!Directory::is_set_up(directory)) fail("{} is no replica's directory", directory.native());
   const Identity before = Directory::identity_of(directory);
   if (before.volume == 0) fail("{} has never had a primary", directory.native());
+  if (before.is_primary != 0 && before.promised == before.history) {
+    fail("{} is the primary's directory already. Mount it.", directory.native());
+  }
   std::set<std::string> names;
   for (const Server& server : promotion.others) {
     if (!names.insert(name_of(server)).second) fail("{} is given twice", name_of(server));
@@ -72,7 +81,7 @@ void promote(const std::filesystem::path& directory, const Promotion& promotion,
   const std::size_t siblings = before.replicas - (before.is_primary == 0 && before.replicas > 0);
   if (const std::size_t members = election.count_members(); members < siblings) {
     election.doubt(
-        text("the volume has {} other replicas, and {} of them answered. Name each with "
+        text("of the volume's other replicas, {1} of {0} answered. Name each with "
              "--replica, so that none can go on serving the old primary",
              siblings, members));
   }

@@ -12,6 +12,10 @@ class Routing {
   Routing(const VolumeOptions& options, const std::optional<Plan>& plan);
 
   [[nodiscard]] std::size_t chunk_bytes() const noexcept { return chunk_bytes_; }
+  [[nodiscard]] bool plans_for_soc() const noexcept {
+    return router_ &&
+           router_->counters(0, static_cast<unsigned>(Alternative::host_direct)).share < 0.999;
+  }
   /// The most that the SoC may fetch that way; 0 for no limit.
   [[nodiscard]] double budget_bytes_per_s(Alternative alternative) const noexcept {
     return budgets_[static_cast<std::size_t>(alternative)];

@@ -119,7 +119,7 @@ class AgentCommands {
         if (primary) step_alone(*primary);
       };
     }
-    const json result = measure_on(primary.emplace(options, plan, wiring), request);
+    json result = measure_on(primary.emplace(options, plan, wiring), request);
     // The figures would be those of another way, or of a shorter chain.
     if (!loss.empty()) fail("{}", loss);
     return result;
@@ -142,7 +142,8 @@ class AgentCommands {
         measure_writes(primary, load,
                        {.mode = control::parse_word<Mode>(request.at("mode"), kModeNames),
                         .warmup = request.at("warmup_ns"),
-                        .duration = request.at("duration_ns")});
+                        .duration = request.at("duration_ns"),
+                        .longest_extension = 2 * 60 * kSecond});
     if (const std::error_code error = primary.close()) fail("{}", error.message());
     const Dispatcher& dispatcher = primary.dispatcher();
     if (ModelClock* model = dispatcher.post().clock().model()) model->rest();
@@ -152,7 +153,7 @@ class AgentCommands {
       result["carried"][kAlternativeNames[i]] = carried.bytes[i];
     }
     result["soc_bytes_sent"] = carried.soc_bytes_sent;
-    result["chunk_bytes"] = dispatcher.chunk_bytes();
+    result["chunk_bytes"] = dispatcher.routing().chunk_bytes();
     result["device"] = dispatcher.post().endpoint().capabilities().device;
     return result;
   }

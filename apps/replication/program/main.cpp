@@ -106,7 +106,8 @@ void add_primary_flags(CLI::App& command, Flags& flags) {
   command.add_option("--patience-ms", flags.patience_ms, "A server is left out after such silence")
       ->check(CLI::Range(10, 60'000));
   command.add_flag("--spin", volume.spin, "Poll without sleeping, on a core of its own");
-  command.add_flag("--allow-other", flags.allows_others, "Let other users read, as modes allow");
+  command.add_flag("--allow-other", flags.allows_others,
+                   "Let other users in; what they make is not theirs");
 }
 
 VolumeOptions volume_options(const Flags& flags, const std::string& secret) {
@@ -115,6 +116,7 @@ VolumeOptions volume_options(const Flags& flags, const std::string& secret) {
   for (const std::string& name : flags.replicas) {
     options.replicas.push_back(parse_server(name, kReplicaPort));
   }
+  if (std::filesystem::is_directory(options.plan_file)) options.plan_file += "/plan.json";
   options.secret = secret;
   options.transport = flags.link.transport;
   options.endpoint = flags.link.endpoint;
@@ -131,13 +133,13 @@ VolumeOptions volume_options(const Flags& flags, const std::string& secret) {
 
 std::string shared_secret() { return control::secret_from("OFFPATH_REPLICATION_SECRET"); }
 
-int compare_copies(const Flags& flags, int& status) {
+/// As with "diff", 1 is for differences only.
+int compare_copies(const Flags& flags) {
   std::vector<Copy> copies;
   std::ranges::transform(flags.copies, std::back_inserter(copies), parse_copy);
   const bool are_local = std::ranges::none_of(
       copies, [](const Copy& copy) { return std::holds_alternative<Server>(copy); });
   const Reach reach{flags.link, are_local ? "" : shared_secret()};
-  status = control::kFailed;
   return verify(copies, reach, std::cout) ? 0 : control::kFailed;
 }
 
@@ -199,7 +201,7 @@ int run(std::span<char*> arguments, int& status) {
   if (flags.dies_with_parent) prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (agent) serve_harness();
   raise_soft_limits();
-  if (verifier) return compare_copies(flags, status);
+  if (verifier) return compare_copies(flags);
 
   const std::string secret = flags.replica_listen.secret = flags.soc_listen.secret =
       shared_secret();

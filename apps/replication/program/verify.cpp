@@ -1,5 +1,6 @@
 #include "program/verify.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "store/directory.h"

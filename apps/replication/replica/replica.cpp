@@ -99,7 +99,7 @@ void Replica::take_message(Arrival& message) {
       readers_.at(message.peer).due = clock_() + kLongestListingSilence;
       return;
     default:
-      fail("this is a replica, which takes no such message");
+      fail("this is a replica, and not a SoC. Name it with --replica.");
   }
 }
 

@@ -1,5 +1,7 @@
 #include "soc/fetcher.h"
 
+#include <algorithm>
+
 namespace offpath::replication {
 
 Fetcher::Fetcher(Post& post, const Region& buffers, const std::optional<Link>& dma,

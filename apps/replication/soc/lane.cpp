@@ -69,7 +69,7 @@ void Lane::take(Arrival& arrival) try {
 }
 
 void Lane::enlist(Arrival& message) {
-  if (message.kind != Kind::enlist) fail("this is a SoC, which takes no such message");
+  if (message.kind != Kind::enlist) fail("this is a SoC, and not a replica. Name it with --soc.");
   const auto enlistment = message.take<Enlistment>();
   if (enlistment.version != kWireVersion) fail("the SoC is of another release");
   if (primary_ && enlistment.volume != volume_ &&

@@ -12,7 +12,7 @@ constexpr Nanos kGathering = 2 * kMillisecond;
 
 }  // namespace
 
-Store::Store(const Options& options, const Wiring& wiring)
+Store::Store(const Options& options, const Wiring& wiring) try
     : wiring_(wiring),
       news_(options.news),
       directory_(options.directory, options.log_bytes, wiring.sync),
@@ -20,6 +20,10 @@ Store::Store(const Options& options, const Wiring& wiring)
       identity_(Identity::from(log_.note())) {
   if (const std::optional<std::uint64_t> offset = log_.torn_offset()) {
     news_(text("dropped a torn record at offset {} of {}. No fsync had covered it.", *offset,
+               directory_.log().native()));
+  }
+  if (log_.had_damaged_seal()) {
+    news_(text("the seal of {} was damaged. Check the disk, and verify this copy.",
                directory_.log().native()));
   }
   if (identity_.phase == Phase::swapping) finish_swap();
@@ -39,6 +43,11 @@ Store::Store(const Options& options, const Wiring& wiring)
     at = record.end.position;
   }
   if (!drain() && has_failed()) fail("{}", failure());
+} catch (const CorruptLog& error) {
+  fail(
+      "{}. Nothing was published. Make this machine a replica with a new directory; if it was the "
+      "primary, promote another first.",
+      error.what());
 }
 
 Identity Store::identity() const {

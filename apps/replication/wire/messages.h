@@ -6,6 +6,7 @@
 /// every replica has, on new connections.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "log/durable_log.h"

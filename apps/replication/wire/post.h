@@ -60,7 +60,7 @@ class Post {
   void close(PeerId peer);
 
   /// The message is copied. A peer that leaves many unread is lost.
-  void send(PeerId peer, Kind kind, Bytes first = {}, Bytes second = {});
+  void send(PeerId id, Kind kind, Bytes first = {}, Bytes second = {});
   [[nodiscard]] bool has_sent_all(PeerId peer) const noexcept;
   /// Its tag must be below 2^63.
   void start(const Op& op);

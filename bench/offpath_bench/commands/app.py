@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -71,7 +72,7 @@ def listed(flags: Table, key: str, parse: Callable[[str], Any]) -> tuple[Any, ..
     return tuple(dict.fromkeys(value for some in values for value in some))
 
 
-def read_schedule(flags: Table) -> Schedule:
+def read_schedule(flags: Table, defaults: Schedule | None = None) -> Schedule:
     def one(key: str) -> Any:
         return flags.value(key, PARAMETER_BY_KEY[key].parse)
 
@@ -83,7 +84,10 @@ def read_schedule(flags: Table) -> Schedule:
         "label": flags.value("label", str),
         **{PARAMETER_BY_KEY[k].column: one(k) for k in ("threads", "depth", "duration", "warmup")},
     }
-    schedule = Schedule(**{name: value for name, value in given.items() if value is not None})
+    schedule = replace(
+        defaults or Schedule(),
+        **{name: value for name, value in given.items() if value is not None},
+    )
     if given["loads"] and given["rates"]:
         flags.refuse("rate", "give either a rate or a load, not both")
     for key in flags.content.keys() & {"load", "rate"} if "load" not in schedule.modes else ():

@@ -10,6 +10,7 @@ from offpath.tables import within
 from offpath_bench import terminal
 from offpath_bench.apps.replication import running, ways
 from offpath_bench.apps.running import AUTO, plan_file_of
+from offpath_bench.apps.schedule import Schedule
 from offpath_bench.commands import app
 from offpath_bench.commands.options import Flags, OutOption, TestbedOption, add_flags
 from offpath_bench.commands.run import new_directory
@@ -20,6 +21,8 @@ from offpath_paths.planning.replication_workload import ALTERNATIVES, SETTINGS
 
 _SIZES, _RATIOS = (4 * 2**10, 64 * 2**10, 2**20), (1.0, 4.0)
 _MODES = ("latency", "throughput")
+#: Long enough for a p99 on a quick disk.
+_SCHEDULE = Schedule(_MODES, duration_ns=250_000_000)
 _RATIO, _REPLICAS, _LOG = (PARAMETER_BY_COLUMN[c] for c in ("data_ratio", "replicas", "log_bytes"))
 _WRITE_SIZE = within(1, 64 * 2**20, units.parse_size, "1B to 64MiB")
 _SETTING_FLAGS = {str(each.key): each.help for each in SETTINGS if each.key != _RATIO.key}
@@ -32,7 +35,8 @@ _OWN_FLAGS = {
 }
 _SCHEDULE_FLAGS = {
     "mode": "latency (a write and its fsync) or throughput. Default: both.",
-    **{key: app.SCHEDULE_FLAGS[key] for key in ("duration", "warmup", "repeat")},
+    **{key: app.SCHEDULE_FLAGS[key] for key in ("warmup", "repeat")},
+    "duration": "Time measured per repetition, at least. Default: 250ms.",
     "label": "Kept with each point.",
 }
 
@@ -50,8 +54,8 @@ def replication(
         Flags({key: typed[key] for key in keys if typed[key] is not None}, "")
         for keys in (_SETTING_FLAGS, _OWN_FLAGS, _SCHEDULE_FLAGS)
     )
-    schedule, machines = app.read_schedule(timing), load_testbed(testbed)
-    if "mode" in timing.content and "load" in schedule.modes:
+    schedule, machines = app.read_schedule(timing, _SCHEDULE), load_testbed(testbed)
+    if "load" in schedule.modes:
         timing.refuse("mode", f"replication has {' and '.join(_MODES)}")
     settings = replication_workload.read_settings(given)
     if settings.soc_threads == 0:
@@ -68,7 +72,7 @@ def replication(
         app.listed(own, "size", _WRITE_SIZE) or _SIZES,
         ratios or _RATIOS,
         settings,
-        replace(schedule, modes=tuple(mode for mode in schedule.modes if mode in _MODES)),
+        schedule,
         int(own.value("replicas", _REPLICAS.parse) or 1),
         int(own.value("log_size", _LOG.parse) or 0),
         own.value("directory", str),

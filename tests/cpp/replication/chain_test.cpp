@@ -49,7 +49,7 @@ TEST_F(Replication, FollowsAPlansSharesAndSendsWhatDoesNotShrinkAsItIs) {
   Cluster cluster({.lanes = 2, .plan = plan_of_thirds()});
   ASSERT_FALSE(put(cluster.volume(), "file", 3 * kLogBytes, 1));
   expect_identical(cluster);
-  EXPECT_EQ(cluster.primary().dispatcher().chunk_bytes(), 8192);
+  EXPECT_EQ(cluster.primary().dispatcher().routing().chunk_bytes(), 8192);
   const Carried carried = cluster.primary().dispatcher().carried();
   for (const std::uint64_t bytes : carried.bytes) EXPECT_NEAR(bytes, kLogBytes, 1e5);
   EXPECT_EQ(carried.soc_bytes_sent, carried.bytes[0] + carried.bytes[1]);

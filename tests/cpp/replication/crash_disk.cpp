@@ -1,5 +1,7 @@
 #include "crash_disk.h"
 
+#include <utility>
+
 namespace offpath::test {
 namespace {
 
@@ -33,7 +35,7 @@ CrashDisk::CrashDisk(fs::path root) : root_(std::move(root)) {
 void CrashDisk::capture(const fs::path& path, Image& image, bool deeply) {
   const struct stat facts = status_of(path);
   Inode inode{facts.st_mode};
-  if (S_ISREG(facts.st_mode)) inode.bytes = contents_of(path);
+  if (S_ISREG(facts.st_mode)) inode.bytes = contents_of(path, std::move(image[facts.st_ino].bytes));
   for (const fs::path& entry :
        S_ISDIR(facts.st_mode) ? fs::directory_iterator(path) : fs::directory_iterator()) {
     const struct stat its = status_of(entry);

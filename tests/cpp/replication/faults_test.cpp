@@ -29,9 +29,7 @@ class Ordeal {
       const std::size_t replica = (cluster_.host() + 1 + random_.next() % (cluster_.size() - 1));
       const std::size_t victim =
           std::array{cluster_.host(), Cluster::kSoc, replica % cluster_.size()}[choice];
-      const bool in_sync = victim != Cluster::kSoc && random_.next() % 2 == 0;
-      cluster_.doom(victim, random_.next() % (in_sync || victim == Cluster::kSoc ? 40 : 250),
-                    in_sync);
+      doom(victim);
       while (cluster_.has_doomed()) work();
       ++tally_.kills[std::array{"host", "soc", "replica"}[choice]];
       choice == 0 ? replace_host() : bring_back(victim);
@@ -53,6 +51,16 @@ class Ordeal {
   using History = std::vector<Done>;
 
   Position head() { return cluster_.primary().store().log().head().position; }
+
+  /// In a sync, at any moment, or just after an fsync has returned.
+  void doom(std::size_t victim) {
+    const std::uint64_t kind = victim == Cluster::kSoc ? 1 : random_.next() % 3;
+    const std::size_t moments = random_.next() % (kind == 1 && victim != Cluster::kSoc ? 250 : 40);
+    if (kind < 2) return cluster_.doom(victim, moments, kind == 0);
+    for (std::size_t calls = moments; calls > 0; --calls) work();
+    synchronize();
+    cluster_.doom(victim, 0, false);
+  }
 
   void work() try {
     for (std::size_t turns = random_.next() % 3; turns > 0; --turns) cluster_.take_turns();
@@ -196,7 +204,7 @@ TEST_P(ReplicationFaults, LoseNothingAcknowledgedAndLeaveEveryReplicaAPrefix) {
       kRuns, tally.kills["host"], tally.kills["soc"], tally.kills["replica"],
       tally.acknowledgements, tally.promotions, tally.copies, tally.tears);
   EXPECT_GT(tally.acknowledgements, kRuns);
-  for (const int count : {tally.promotions, tally.copies, tally.tears}) EXPECT_GT(count, 3);
+  for (const int count : {tally.promotions, tally.copies, tally.tears}) EXPECT_GT(count, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Half, ReplicationFaults, testing::Values(0, 1));

@@ -97,6 +97,18 @@ TEST_F(Log, NamesTheOffsetOfAnyDamagedByteOfASealedRecord) {
   EXPECT_EQ(payloads().size(), 3);
 }
 
+TEST_F(Log, TakesNoDamageForATearOnceItsSealIsDamaged) {
+  const std::size_t offset = add("synced");
+  log().seal();
+  flip(2 * kDiskBlock + 9);
+  flip(offset + 20);
+  EXPECT_THROW(reopen(), CorruptLog);
+  flip(offset + 20);
+  reopen();
+  EXPECT_TRUE(log().had_damaged_seal());
+  EXPECT_THAT(payloads(), testing::ElementsAre("synced"));
+}
+
 TEST_F(Log, SurvivesOneDamagedSuperblockAndRefusesOtherFiles) {
   add("kept");
   flip(40);

@@ -23,8 +23,9 @@ class ScratchDirectory {
   std::filesystem::path path_ = text("/dev/shm/offpath-test-{:x}", secret<std::uint64_t>());
 };
 
-inline std::string contents_of(const std::filesystem::path& file) {
-  std::string contents(file_size(file), '\0');
+/// It reuses the memory of `contents`.
+inline std::string contents_of(const std::filesystem::path& file, std::string contents = {}) {
+  contents.resize(file_size(file));
   std::ifstream(file, std::ios::binary).read(contents.data(), std::ssize(contents));
   return contents;
 }

@@ -13,7 +13,7 @@ from offpath_bench.request import Parameters
 from offpath_bench.testbed import Node
 
 #: A window lasts until several logs' worth is acknowledged, which a slow disk makes long.
-_LONGEST_RUN_S = 120
+_LONGEST_RUN_S = 300
 _FILES_PER_LOG = 2
 
 

@@ -16,6 +16,7 @@ from offpath_paths.planning.replication_workload import DIRECT
 
 _FEWEST_OPS = 10
 _FEW_OPS = "Too few ops finished to trust the figures: raise the duration."
+_SHARED = "Replicas share a machine and its disk, so a hop between them crosses no network."
 _NO_DISKS = "On the model, the disks and the work of the host and the replica take no time."
 
 
@@ -66,8 +67,10 @@ class Runner:
         self._chain.require_identical()
         outcome.device = site.device(way.needs, self._chain.opened)
         outcome.metrics = _metrics(trial.point, reply, site.is_emulated)
+        sharing = -(-self._setup.replicas // len(site.clients))
+        outcome.notes += [_SHARED] * (sharing > 1)
         outcome.oversubscribed = site.placement(
-            way.needs, 1, self._setup.soc_threads
+            way.needs, sharing, self._setup.soc_threads
         ).oversubscribed
         if latencies := reply.get("latencies"):
             outcome.histogram = Histogram(ns=latencies["ns"], counts=latencies["counts"])
