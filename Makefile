@@ -59,6 +59,7 @@ build: packages agent micro router kvs replication
 kvs replication: packages agent
 	@$(call configure,core,-DOFFPATH_APPS=ON)
 	@cmake --build build/core --target offpath-$@ >&2
+	@rm -rf .venv/share/offpath/agent-source/apps/$@ # A source that has moved would be built twice.
 	@cmake --install build/core --component $@ --prefix .venv >/dev/null
 
 plots: .venv/.core

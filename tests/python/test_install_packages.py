@@ -52,7 +52,7 @@ def system(tmp_path):
 
 
 def test_nothing_missing_is_silent_and_calls_nothing(system):
-    system.know("libgtest-dev", "libgmock-dev", "git", "redis-tools")
+    system.know("libgtest-dev", "libgmock-dev", "git", "redis-tools", "fio")
     done = system.run("test")
     assert (done.returncode, done.stdout, done.stderr, system.calls) == (0, "", "", [])
 
@@ -62,7 +62,7 @@ def test_root_installs_only_what_is_missing_without_sudo(system):
     assert system.run("test").returncode == 0
     assert system.calls == [
         "noninteractive apt-get update -qq",
-        f"noninteractive apt-get {INSTALL} libgmock-dev git redis-tools",
+        f"noninteractive apt-get {INSTALL} libgmock-dev git redis-tools fio",
     ]
 
 
@@ -70,7 +70,7 @@ def test_says_what_it_installs_before_asking_for_a_password(system):
     system.provide("id", "echo 1000")
     system.provide("sudo", "echo password: >&2")
     assert system.run("test").stderr.splitlines()[:2] == [
-        "Installing with sudo apt-get: libgtest-dev libgmock-dev git redis-tools",
+        "Installing with sudo apt-get: libgtest-dev libgmock-dev git redis-tools fio",
         "password:",
     ]
 
@@ -88,7 +88,7 @@ def test_a_user_without_sudo_is_given_the_command(system):
     assert (done.returncode, system.calls) == (1, [])
     assert "no sudo" in done.stderr
     assert (
-        "apt-get install --no-install-recommends libgtest-dev libgmock-dev git redis-tools"
+        "apt-get install --no-install-recommends libgtest-dev libgmock-dev git redis-tools fio"
         in done.stderr
     )
 
@@ -133,7 +133,7 @@ def test_iperf3_is_told_not_to_start_before_it_is_installed(system):
     system.run("peers")
     assert system.calls[1:] == [
         "iperf3 iperf3/start_daemon boolean false",
-        f"noninteractive apt-get {INSTALL} iperf3",
+        f"noninteractive apt-get {INSTALL} iperf3 rsync",
     ]
 
 
@@ -157,7 +157,7 @@ def test_another_system_is_told_what_is_needed(system):
     (system.folder / "apt-get").unlink()
     done = system.run("test")
     assert (done.returncode, system.calls) == (0, [])
-    assert "libgtest-dev libgmock-dev git redis-tools" in done.stderr
+    assert "libgtest-dev libgmock-dev git redis-tools fio" in done.stderr
 
 
 @pytest.mark.parametrize("arguments", [[], ["--list"], ["test", "cor"], ["--lst", "test"]])

@@ -103,7 +103,8 @@ def test_fio_and_tar_through_the_mount_give_identical_replicas(servers, tmp_path
     point = servers.mount("primary", "--replica", ",".join(replicas), "--soc", f"127.0.0.1:{soc}")
     jobs = (
         "--name=random --rw=randwrite --bsrange=512-192k --numjobs=2 --fsync=16 "
-        "--name=direct --rw=write --bs=1M --direct=1 --sync=1 --name=mapped --ioengine=mmap --rw=write"
+        "--name=direct --rw=write --bs=1M --direct=1 --sync=1 "
+        "--name=mapped --ioengine=mmap --rw=write"
     )
     fio = f"fio --directory={point} --size=8M --verify=crc32c --verify_fatal=1 --end_fsync=1 {jobs}"
     subprocess.run(fio.split(), check=True, capture_output=True, cwd=tmp_path)

@@ -12,6 +12,7 @@ from offpath_bench.apps.replication.ways import Way
 from offpath_bench.apps.site import Site
 from offpath_bench.launcher import NodeError
 from offpath_bench.outcome import Outcome
+from offpath_bench.request import Parameters
 from offpath_paths.planning.replication_workload import DIRECT
 
 _FEWEST_OPS = 10
@@ -27,7 +28,7 @@ class Trial:
 
 
 def _metrics(point: AppPoint, reply: Message, is_emulated: bool) -> figures.Metrics:
-    parameters = point.parameters | {"op": None}
+    parameters: Parameters = point.parameters | {"op": None}
     metrics = figures.metrics_of(parameters, reply, {"threads": []}, lossy=False)
     del metrics["target_cpu_ns"]
     cpu_ns, carried = metrics.pop("initiator_cpu_ns"), reply["carried"]
