@@ -2,6 +2,7 @@
 
 #include "cluster.h"
 #include "operations.h"
+#include "packet/hash.h"
 
 namespace offpath::replication::test {
 namespace {
@@ -117,6 +118,14 @@ TEST_F(ReplicationStore, PublishesNothingOfACorruptLog) {
   store_file(scratch_ / "node/log", log);
   EXPECT_THAT([&] { reopen(); }, ThrowsMessage<Error>(HasSubstr("is corrupt at offset 12336")));
   EXPECT_TRUE(is_empty(files_));
+}
+
+/// If this changes, so must the format's number, and older logs need a migration.
+TEST_F(ReplicationStore, WritesFormatOneByteForByte) {
+  store().amend([](Identity& its) { its = {1, Phase::settled, 0, 1, 2, 3, 4, 5, {8, 6}}; });
+  ASSERT_TRUE(store().append({Action::write, "a/path", 0640, 7, 9, bytes_of("some data")}));
+  store().sync();
+  EXPECT_EQ(packet::hash_of(contents_of(scratch_ / "node/log"), 0), 14397449496321900987U);
 }
 
 TEST_F(ReplicationStore, StopsForGoodWhenASyncFails) {
