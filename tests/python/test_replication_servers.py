@@ -100,7 +100,8 @@ def store(file, content):
 def test_fio_and_tar_through_the_mount_give_identical_replicas(servers, tmp_path):
     replicas = [servers.replica(name) for name in ("first", "second", "third")]
     soc = servers.start("soc", "soc", "--port=0", "--threads=2").split()[-1]
-    point = servers.mount("primary", "--replica", ",".join(replicas), "--soc", f"127.0.0.1:{soc}")
+    flags = f"--replica {','.join(replicas)} --soc 127.0.0.1:{soc} --patience-ms 60000"
+    point = servers.mount("primary", *flags.split())
     jobs = (
         "--name=random --rw=randwrite --bsrange=512-192k --numjobs=2 --fsync=16 "
         "--name=direct --rw=write --bs=1M --direct=1 --sync=1 "

@@ -170,8 +170,10 @@ TEST_F(Replication, PromotionIsRefusedWhereItCouldLoseAcknowledgedChanges) {
   cluster.kill(2);
   ASSERT_FALSE(put(cluster.volume(), "on one", 1000));
   cluster.kill(0);
+  const Nanos usual = std::exchange(cluster.timeout, kMillisecond);
   EXPECT_THAT([&] { cluster.promote(1); },
               ThrowsMessage<Error>(HasSubstr("may have later changes")));
+  cluster.timeout = usual;
   cluster.start(2);
   EXPECT_THAT([&] { cluster.promote(2); }, ThrowsMessage<Error>(HasSubstr("Promote that one")));
   EXPECT_THAT([&] { Primary(cluster.options_for(2)); }, ThrowsMessage<Error>(HasSubstr("in use")));

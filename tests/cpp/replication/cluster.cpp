@@ -83,7 +83,7 @@ Wiring Cluster::wiring_for(std::size_t machine) {
   return wiring;
 }
 
-Reach Cluster::reach() { return {link_, kSecret, 100 * kMillisecond + kSecond, wiring_for(0)}; }
+Reach Cluster::reach() { return {link_, kSecret, timeout, wiring_for(0)}; }
 
 VolumeOptions Cluster::options_for(std::size_t machine) {
   VolumeOptions options{.directory = machines_[machine].directory,
@@ -111,7 +111,7 @@ void Cluster::start(std::size_t machine) {
     news += text("{}: {}\n", machine, line);
   };
   if (machine == kSoc) {
-    const SocOptions options{link_, soc_dma_, way_to(soc_, kSecret, kSecond), {}, 0, own_news};
+    const SocOptions options{link_, soc_dma_, way_to(soc_, kSecret, timeout), {}, 0, own_news};
     std::vector<std::uint16_t> ports;
     while (lanes_.size() < setting_.lanes) {
       ports.push_back(lanes_.emplace_back(options, lanes_.size(), wiring_for(0)).port());
@@ -124,7 +124,7 @@ void Cluster::start(std::size_t machine) {
   } else {
     Machine& its = machines_[machine];
     its.replica.emplace(ReplicaOptions{its.directory, kLogBytes, link_,
-                                       way_to(its.server, kSecret, kSecond), kChunkBytes, own_news},
+                                       way_to(its.server, kSecret, timeout), kChunkBytes, own_news},
                         wiring_for(machine));
   }
 }

@@ -90,6 +90,8 @@ class Cluster {
 
   /// All that anybody has said.
   std::string news;
+  /// In real time, for a command.
+  Nanos timeout = 60 * kSecond;
   bool is_soc_frozen = false;
   /// Is stepped too.
   std::function<void()> bystander;

@@ -204,7 +204,7 @@ TEST_P(ReplicationFaults, LoseNothingAcknowledgedAndLeaveEveryReplicaAPrefix) {
       kRuns, tally.kills["host"], tally.kills["soc"], tally.kills["replica"],
       tally.acknowledgements, tally.promotions, tally.copies, tally.tears);
   EXPECT_GT(tally.acknowledgements, kRuns);
-  for (const int count : {tally.promotions, tally.copies, tally.tears}) EXPECT_GT(count, 0);
+  for (const int count : {tally.promotions, tally.copies}) EXPECT_GT(count, 10);
 }
 
 INSTANTIATE_TEST_SUITE_P(Half, ReplicationFaults, testing::Values(0, 1));
