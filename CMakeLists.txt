@@ -51,7 +51,7 @@ add_subdirectory(bench/agent)
 
 function(leave_out part packages)
   set(text "Left out: ${part}. On Debian and Ubuntu: apt-get install ${packages}")
-  if(DEFINED ENV{CI})
+  if(DEFINED ENV{CI} AND (OFFPATH_TESTS OR OFFPATH_COMPUTE))
     message(FATAL_ERROR "${text}\nIn CI nothing may be left out.")
   endif()
   message(WARNING "${text}")

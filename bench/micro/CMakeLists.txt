@@ -3,7 +3,7 @@ add_to_kit(agent ${CMAKE_CURRENT_SOURCE_DIR} bench)
 
 # Builds offpath-micro if that can be done.
 add_custom_target(micro)
-if(NOT TARGET offpath_packet OR NOT TARGET offpath_accel)
+if(NOT (OFFPATH_COMPUTE OR OFFPATH_TESTS) OR NOT TARGET offpath_packet OR NOT TARGET offpath_accel)
   return()
 endif()
 find_package(PkgConfig REQUIRED)
