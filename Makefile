@@ -9,7 +9,7 @@ CPP_FILES = $(shell find apps lib paths bench tests examples -name '*.[ch]' -o -
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help run build kvs replication test test-core test-arm64 lint format lab plots peers clean
+.PHONY: help run build kvs replication actors test test-core test-arm64 lint format lab plots peers clean
 .PHONY: packages agent micro router cpp-tests
 
 help:
@@ -17,11 +17,12 @@ help:
 	@echo 'make build      build everything; the command is $(OFFPATH)'
 	@echo 'make kvs        build the key-value store; the program is $(BIN)/offpath-kvs'
 	@echo 'make replication  build file replication; the program is $(BIN)/offpath-replication'
+	@echo 'make actors     build the actor applications: paxos-kv, transactions and analytics'
 	@echo 'make test       every test; test-core leaves out the lab, arm64 and packaging'
 	@echo 'make lint       ruff, mypy, clang-format and clang-tidy; format applies the formatters'
 	@echo 'make lab        measure two Soft-RoCE guests'
 	@echo 'make plots      redraw everything in results/'
-	@echo 'make peers      compare with UCX, sockperf, iperf3, perftest, testpmd, Redis, memcached and rsync'
+	@echo 'make peers      compare with UCX, sockperf, iperf3, perftest, testpmd, Redis, memcached, rsync and CAF'
 	@echo 'LIST=1          only print the system packages that a target would install'
 
 # Only a suite with compute or accel tables needs offpath-micro and its libraries.
@@ -30,19 +31,20 @@ MICRO := $(if $(SUITE),$(shell grep -qsE '^\s*\[\[?\s*(compute|accel)\s*\]' \
 MICRO := $(if $(filter full full-short,$(SUITE)),micro,$(MICRO))
 
 run: PACKAGES := python core $(if $(MICRO),compute dpdk)
-build: PACKAGES := python core compute dpdk apps replication
+build: PACKAGES := python core compute dpdk apps replication actors
 kvs: PACKAGES := python core apps
 replication: PACKAGES := python core apps replication
-test-core: PACKAGES := python core test compute apps replication
-test: PACKAGES := python core test compute dpdk apps replication arm64 lab
+actors: PACKAGES := python core apps actors
+test-core: PACKAGES := python core test compute apps replication actors
+test: PACKAGES := python core test compute dpdk apps replication actors arm64 lab
 test-arm64: PACKAGES := core test compute apps arm64
-lint format: PACKAGES := python core test compute dpdk apps replication lint
+lint format: PACKAGES := python core test compute dpdk apps replication actors lint
 lab: PACKAGES := python core lab
-peers: PACKAGES := python core dpdk apps replication lab peers
+peers: PACKAGES := python core dpdk apps replication actors lab peers
 
 ifdef LIST
 
-run build kvs replication test test-core test-arm64 lint format lab peers:
+run build kvs replication actors test test-core test-arm64 lint format lab peers:
 	@scripts/install-packages --list $(PACKAGES)
 plots: ;
 
@@ -54,9 +56,9 @@ run: packages agent $(MICRO)
 lab: packages agent
 	@$(OFFPATH) run "$(or $(SUITE),smoke)" --testbed lab $(ARGS)
 
-build: packages agent micro router kvs replication
+build: packages agent micro router kvs replication actors
 
-kvs replication: packages agent
+kvs replication actors: packages agent
 	@$(call configure,core,-DOFFPATH_APPS=ON)
 	@cmake --build build/core --target offpath-$@ >&2
 	@rm -rf .venv/share/offpath/agent-source/apps/$@ # A source that has moved would be built twice.
@@ -66,13 +68,13 @@ plots: .venv/.core
 	@status=0; for run in results/*/run.json results/*/*/run.json; do \
 	  [ ! -f "$$run" ] || $(OFFPATH) plot "$${run%/*}" $(ARGS) || status=1; done; exit $$status
 
-peers: packages agent router kvs replication
+peers: packages agent router kvs replication actors
 	@PYTHONPATH=bench $(BIN)/python -m peers $(ARGS)
 
-test: packages agent micro router kvs replication .venv/.test cpp-tests test-arm64
+test: packages agent micro router kvs replication actors .venv/.test cpp-tests test-arm64
 	$(call run_pytest,)
 
-test-core: packages agent micro kvs replication .venv/.test cpp-tests
+test-core: packages agent micro kvs replication actors .venv/.test cpp-tests
 	$(call run_pytest,and not lab and not packaging and not arm64)
 
 test-arm64: packages
@@ -146,6 +148,6 @@ sanitized = $(call configure,$(1),$(TEST_BUILD) -DOFFPATH_SANITIZE=$(2)) \
 cpp-tests:
 	@$(call sanitized,asan,address$(comma)undefined,all)
 	@$(call sanitized,tsan,thread,threaded-tests threaded-router-tests threaded-kvs-tests \
-	  threaded-replication-tests,-R threaded)
+	  threaded-replication-tests threaded-actor-tests,-R threaded)
 
 comma := ,

@@ -71,6 +71,9 @@ target_include_directories(offpath_internal INTERFACE .)
 target_include_directories(offpath_internal SYSTEM INTERFACE ${fmt_headers})
 target_link_libraries(offpath_internal INTERFACE offpath Threads::Threads)
 
+add_library(offpath_history STATIC EXCLUDE_FROM_ALL load/history.cpp)
+target_link_libraries(offpath_history PUBLIC offpath_internal)
+
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/offpath)
 write_basic_package_version_file(offpathConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -23,9 +23,9 @@ target_link_libraries(offpath-kvs-client
   PUBLIC offpath $<BUILD_INTERFACE:offpath_internal> $<INSTALL_INTERFACE:offpath::router>)
 
 add_library(offpath_kvs_internal STATIC
-  driver/history.cpp driver/traffic.cpp host/host_shard.cpp host/soc_keeper.cpp program/servers.cpp
+  driver/traffic.cpp host/host_shard.cpp host/soc_keeper.cpp program/servers.cpp
   soc/get_service.cpp soc/hot_cache.cpp soc/soc_shard.cpp store/table.cpp)
-target_link_libraries(offpath_kvs_internal PUBLIC offpath-kvs-client)
+target_link_libraries(offpath_kvs_internal PUBLIC offpath-kvs-client offpath_history)
 add_subdirectory(gateway)
 
 # With the router inside, it is one file to copy to a node.

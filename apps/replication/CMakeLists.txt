@@ -36,7 +36,7 @@ endif()
 # With the router inside, it is one file to copy to a node.
 add_executable(offpath-replication
   mount/file_system.cpp mount/mount.cpp program/agent_commands.cpp program/main.cpp
-  program/scratch.cpp program/standalone.cpp $<TARGET_OBJECTS:offpath-router>)
+  ../../lib/control/scratch.cpp program/standalone.cpp $<TARGET_OBJECTS:offpath-router>)
 # They mostly read and write text, which is slow to optimize and not worth it.
 target_compile_options(offpath-replication PRIVATE -O1)
 target_compile_definitions(offpath-replication PRIVATE OFFPATH_VERSION="${PROJECT_VERSION}")

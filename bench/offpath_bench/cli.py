@@ -13,6 +13,8 @@ import typer
 from offpath.errors import InputError, OffpathError
 from offpath_bench import terminal
 from offpath_bench.commands import (
+    app_actor_runtime,
+    app_actors,
     app_kvs,
     app_replication,
     bench,
@@ -53,6 +55,10 @@ app.command()(terminal.interruptible()(validate.validate))
 app.command()(plot.plot)
 applications.command()(app_kvs.kvs)
 applications.command()(app_replication.replication)
+for command in (app_actors.paxos_kv, app_actors.transactions, app_actors.analytics):
+    applications.command()(command)
+applications.command()(app_actor_runtime.scheduler)
+applications.command()(app_actor_runtime.migration)
 app.add_typer(applications, name="app")
 
 

@@ -7,8 +7,8 @@
 
 #include <iostream>
 
-#include "driver/keys.h"
 #include "gateway/byte_queue.h"
+#include "load/keys.h"
 #include "system/sockets.h"
 
 namespace offpath::kvs {

@@ -180,9 +180,10 @@ std::optional<PeerId> Rendezvous::admit(std::chrono::nanoseconds patience) {
 
 class Joining::Call {
  public:
-  Call(Connector& connector, const RendezvousOptions& options)
+  Call(Connector& connector, const RendezvousOptions& options, Absence absence)
       : connector_(connector),
         options_(options),
+        absence_(absence),
         deadline_(deadline_after(options.timeout.count())) {
     secret_of(options);
   }
@@ -222,7 +223,9 @@ class Joining::Call {
     } else if (error == ECONNREFUSED) {
       socket_ = {};
       next_try_ = now() + kRetryEvery;
-      if (next_try_ + kRetryEvery > deadline_) fail("nothing listens there");
+      if (absence_ == Absence::fails || next_try_ + kRetryEvery > deadline_) {
+        fail("nothing listens there");
+      }
     } else if (error != EINPROGRESS || now() > deadline_) {
       fail("{}", error_text(error == EINPROGRESS ? ETIMEDOUT : error));
     }
@@ -231,6 +234,7 @@ class Joining::Call {
 
   Connector& connector_;
   RendezvousOptions options_;
+  Absence absence_;
   Nanos deadline_;
   Nanos next_try_ = 0;
   /// Until it is connected.
@@ -240,8 +244,8 @@ class Joining::Call {
   std::optional<PeerId> peer_;
 };
 
-Joining::Joining(Connector& connector, const RendezvousOptions& options)
-    : call_(std::make_unique<Call>(connector, options)) {}
+Joining::Joining(Connector& connector, const RendezvousOptions& options, Absence absence)
+    : call_(std::make_unique<Call>(connector, options, absence)) {}
 
 Joining::~Joining() = default;
 

@@ -175,7 +175,7 @@ bool DurableLog::append(std::initializer_list<Bytes> parts) {
 }
 
 void DurableLog::place(Position position, Bytes bytes) noexcept {
-  std::ranges::copy(bytes, at(position));
+  copy_to(bytes, at(position));
   mirror(position, bytes.size());
 }
 

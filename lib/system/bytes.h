@@ -1,6 +1,7 @@
 /// Bytes as text and as fixed layouts.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
 #include <span>
@@ -16,6 +17,11 @@ inline Bytes bytes_of(std::string_view text) noexcept { return std::as_bytes(std
 
 inline std::string_view text_of(Bytes bytes) noexcept {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// Returns the end of the copy. GCC 12's `std::ranges::copy` would go byte by byte.
+inline std::byte* copy_to(Bytes from, std::byte* to) noexcept {
+  return std::copy(from.begin(), from.end(), to);
 }
 
 template <class Layout>

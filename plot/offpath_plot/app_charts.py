@@ -23,6 +23,10 @@ _UNDER_LOAD = (
     replace(_LATENCY, name="Median", log_above=8),
     Quantity("p99", "p99_ns", "time", log_above=8),
 )
+_CORES = (
+    Quantity("Host cores", "host_cores", "cores"),
+    Quantity("SoC cores", "soc_cores", "cores"),
+)
 
 Rename = Callable[[str], str]
 
@@ -40,15 +44,19 @@ def _bars(blank: Chart, bars: Sequence[tuple[Entry, Row]], y: Quantity, rename: 
     )
 
 
-def _under_load(blank: Chart, entries: Sequence[Entry], rename: Rename) -> Chart:
+def _under_load(
+    blank: Chart, entries: Sequence[Entry], wanted: Sequence[Quantity], rename: Rename
+) -> Chart:
     rows = [row for entry in entries for row in entry.loads]
-    panels = tuple(y for y in _UNDER_LOAD if any(positive(row, y.column) for row in rows))
+    panels = tuple(y for y in wanted if any(positive(row, y.column) for row in rows))
 
     def sample(row: Row) -> Sample:
         ys = tuple(positive(row, y.column) for y in panels)
         return Sample(row, positive(row, "ops_per_s") or 0, ys)
 
-    series = [Series(rename(e.name), list(map(sample, e.loads))) for e in entries if e.loads]
+    series = [
+        Series(rename(e.name), list(map(sample, e.loads))) for e in entries if e.loads and panels
+    ]
     return replace(blank, x=kinds.LOAD.x, panels=panels, series=series)
 
 
@@ -90,5 +98,9 @@ def charts_of(lineup: Lineup, rename: Rename) -> Iterator[Chart]:
     peaks = [(entry, entry.peak) for entry in entries if entry.peak]
     yield _bars(blank("latency", latency), timed, _LATENCY, rename)
     yield _bars(blank("throughput", "Throughput"), peaks, _RATE, rename)
-    yield _under_load(blank("latency-by-load", f"{latency} under load"), entries, rename)
+    yield _under_load(
+        blank("latency-by-load", f"{latency} under load"), entries, _UNDER_LOAD, rename
+    )
+    cores = _under_load(blank("cores-by-load", "Cores at work"), entries, _CORES, rename)
+    yield replace(cores, left_out=[*notes, *lineup.savings])
     yield _combination(blank("combination", "Combination"), lineup, entries, rename)

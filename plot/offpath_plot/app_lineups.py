@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from offpath.app_columns import PLANNED, WORKLOAD
+from offpath.app_columns import EXPERIMENTS, PLANNED, WORKLOAD
 from offpath.results import Row
 from offpath_paths.row_values import positive
 from offpath_plot.wording import one_line, phrase, show_value
@@ -16,6 +16,7 @@ _SETTING = (
 )
 #: What else may tell two entries apart.
 _VARIANTS = ("soc_memory_bytes", "device", "settings")
+_OWN_VIEWS = ("replication", *EXPERIMENTS)
 _MAX_NAME = 60
 
 
@@ -87,10 +88,13 @@ class Lineup:
         parts = (
             shown["operations"],
             shown["keys"] and f"{shown['keys']} keys",
-            shown["size_bytes"] and f"{shown['size_bytes']} values",
+            shown["size_bytes"]
+            and f"{shown['size_bytes']} {'values' if shown['keys'] else 'batches'}",
             f"{shown['distribution']} {shown['skew'] if row.get('skew') else ''}".strip(),
-            phrase("server_threads", row.get("server_threads")),
-            phrase("clients", row.get("clients")),
+            *(
+                phrase(c, row.get(c))
+                for c in ("replicas", "participants", "server_threads", "clients")
+            ),
         )
         return one_line("; ".join(filter(None, parts)), 4 * _MAX_NAME)
 
@@ -98,6 +102,23 @@ class Lineup:
     def timed(self) -> str:
         """The ops that its latencies are of."""
         return one_line(str(self.rows[0].get("latency_of") or "all ops"), _MAX_NAME)
+
+    @property
+    def savings(self) -> list[str]:
+        """A sentence for each alternative, against the host alone at the highest rate of both."""
+        cores = {
+            entry.name: {row["rate_per_s"]: row for row in entry.loads if "host_cores" in row}
+            for entry in self.entries
+        }
+        alone, found = cores.pop("host", {}), []
+        for name, its in cores.items():
+            for rate in [each for each in its if each in alone][-1:]:
+                before, after = (positive(rows[rate], "host_cores") or 0 for rows in (alone, its))
+                found.append(
+                    f"At {show_value('rate_per_s', rate)}, {name} takes {after:.2f} host cores in "
+                    f"place of {before:.2f}."
+                )
+        return found
 
     @property
     def gains(self) -> list[str]:
@@ -120,11 +141,11 @@ def grouped(rows: Iterable[Row], columns: Sequence[str]) -> list[list[Row]]:
 
 
 def lineups(rows: Iterable[Row]) -> list[Lineup]:
-    """In the order in which they were run. Replication's rows have views of their own."""
+    """In the order in which they were run."""
     own = (
         row
         for row in rows
-        if row["kind"] == "app" and row.get("alternative") and row.get("app") != "replication"
+        if row["kind"] == "app" and row.get("alternative") and row.get("app") not in _OWN_VIEWS
     )
     found = []
     for rivals in grouped((row for row in own if positive(row, "ops_per_s")), _SETTING):

@@ -9,7 +9,16 @@ from offpath.results import Row
 from offpath_paths import row_values
 
 Unit = Literal[
-    "size", "time", "cpu time", "bandwidth", "byte rate", "rate", "count", "share", "percent"
+    "size",
+    "time",
+    "cpu time",
+    "bandwidth",
+    "byte rate",
+    "rate",
+    "count",
+    "share",
+    "percent",
+    "cores",
 ]
 
 

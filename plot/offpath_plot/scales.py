@@ -18,6 +18,7 @@ _UNITS = {
     "bandwidth": ((1e3 / 8, "kb/s"), (1e6 / 8, "Mb/s"), (1e9 / 8, "Gb/s")),
     "cpu time": ((1, "ns"), (1e3, "\N{MICRO SIGN}s")),
     "byte rate": ((1e6, "MB/s"), (1e9, "GB/s")),
+    "cores": ((1, ""),),
     "rate": ((1, "ops/s"), (1e3, "kops/s"), (1e6, "Mops/s")),
 }
 
@@ -98,4 +99,5 @@ def scale_for(quantity: Quantity, values: Sequence[float]) -> Scale:
         top = limits[1] / per_unit
         ticks = [t for t in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, top) if t <= top]
     positions = [tick * per_unit for tick in ticks]
-    return Scale(f"{quantity.name} ({unit})", logarithmic, limits, positions, [*map(_plain, ticks)])
+    label = f"{quantity.name} ({unit})" if unit else quantity.name
+    return Scale(label, logarithmic, limits, positions, [*map(_plain, ticks)])

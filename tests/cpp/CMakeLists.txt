@@ -81,5 +81,5 @@ target_link_libraries(built_elsewhere PRIVATE offpath offpath::router)
 add_subdirectory(compute)
 add_subdirectory(router)
 add_subdirectory(kvs)
-
 add_subdirectory(replication)
+add_subdirectory(actor)

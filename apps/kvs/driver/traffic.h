@@ -1,8 +1,8 @@
 #pragma once
 
 #include "client/store_client.h"
-#include "driver/history.h"
-#include "driver/keys.h"
+#include "load/history.h"
+#include "load/keys.h"
 #include "load/measurement.h"
 #include "load/schedule.h"
 #include "load/team.h"

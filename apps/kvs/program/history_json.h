@@ -5,7 +5,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <vector>
 
-#include "driver/history.h"
+#include "load/history.h"
 
 namespace offpath::kvs {
 

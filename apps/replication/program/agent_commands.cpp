@@ -2,9 +2,9 @@
 
 #include "control/fields.h"
 #include "control/json_lines.h"
+#include "control/scratch.h"
 #include "driver/writes.h"
 #include "packet/hash.h"
-#include "program/scratch.h"
 #include "program/servers.h"
 
 namespace offpath::replication {
@@ -167,7 +167,7 @@ class AgentCommands {
     return {{"digest", text("{:016x}", digest_of(directory_ / "files"))}};
   }
 
-  Scratch scratch_;
+  control::Scratch scratch_;
   std::filesystem::path directory_;
   std::optional<Replica> replica_;
   std::future<void> serving_;

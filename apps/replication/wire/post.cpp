@@ -1,7 +1,5 @@
 #include "wire/post.h"
 
-#include <sys/prctl.h>
-
 namespace offpath::replication {
 namespace {
 
@@ -137,11 +135,6 @@ Segment Post::segment_of(const Arrival& chunk) const noexcept {
 void Post::give_back(std::uint64_t buffer) {
   const Receive receive{region_.segment(buffer * receive_bytes_, receive_bytes_), buffer};
   endpoint_->post_receives({&receive, 1});
-}
-
-Napper::Napper(PollerClock clock, bool spin) noexcept : clock_(clock), spin_(spin) {
-  // The default would double a short nap.
-  prctl(PR_SET_TIMERSLACK, 5 * kMicrosecond);
 }
 
 }  // namespace offpath::replication

@@ -83,7 +83,7 @@ class Site:
     def dma_transport(self) -> str:
         return STAND_INS["doca-dma"] if self.is_emulated else "doca-dma"
 
-    def _obstacle(self, path: str, transport: str) -> str | None:
+    def path_obstacle(self, path: str, transport: str) -> str | None:
         testbed = self.fleet.testbed
         if problem := missing_role(testbed, path):
             return problem
@@ -102,12 +102,12 @@ class Site:
     def unjoined(self) -> list[bool]:
         """For each path, whether the transport cannot carry it."""
         paths = ("client-host", *_SOC_PATHS * self.has_soc)
-        return [bool(self._obstacle(path, self.transport)) for path in paths]
+        return [bool(self.path_obstacle(path, self.transport)) for path in paths]
 
     def obstacle(self, needs: Needs) -> str | None:
         links = [(path, self.transport) for path in ("client-host", *_SOC_PATHS * needs.soc)]
         links += [("soc-host", self.dma_transport)] * needs.dma
-        return next(filter(None, (self._obstacle(*link) for link in links)), None)
+        return next(filter(None, (self.path_obstacle(*link) for link in links)), None)
 
     def device(self, needs: Needs, opened: Mapping[Node, str]) -> str:
         """A SmartNIC only if one carries every path. `opened` has what the endpoints reported."""
@@ -126,17 +126,15 @@ class Site:
             point.parameters, "failed", str(error), device, context={"phase": error.phase}
         )
 
-    def _machine(self, node: Node) -> Machine:
+    def machine(self, node: Node) -> Machine:
         machine: Machine = self.fleet.agent(node).greeting["machine"]
         return machine
 
     def lack_of_memory(self, who: str, wanted: Mapping[Node, int]) -> str | None:
         """Why those nodes cannot have that many bytes each, if they cannot."""
         for node in wanted:
-            machine = self._machine(node)
-            needed = sum(
-                n for its, n in wanted.items() if same_machine(machine, self._machine(its))
-            )
+            machine = self.machine(node)
+            needed = sum(n for its, n in wanted.items() if same_machine(machine, self.machine(its)))
             if (has := machine.get("memory_bytes")) and needed > _USABLE_MEMORY * has:
                 return (
                     f"{who} needs {needed / 2**30:,.1f}GiB on the machine of {node}, and may "
@@ -150,14 +148,14 @@ class Site:
         if self.is_emulated:
             return Placement(tuple([] for _ in nodes), (True,) * len(nodes))
         pollers = [threads if node.role == "client" else server_threads for node in nodes]
-        return place([(node, self._machine(node)) for node in nodes], pollers)
+        return place([(node, self.machine(node)) for node in nodes], pollers)
 
     def _cores(self, node: Node) -> int:
         """Its even share of its machine's."""
         if self.is_emulated and (card := self.fleet.testbed.card):
             return card.cores(node.role)
-        own, others = self._machine(node), self.nodes(Needs(self.has_soc, dma=False))
-        sharing = sum(same_machine(own, self._machine(each)) for each in others)
+        own, others = self.machine(node), self.nodes(Needs(self.has_soc, dma=False))
+        sharing = sum(same_machine(own, self.machine(each)) for each in others)
         return len(node.cpus or ()) or max(len(own["cpus"]) // sharing, 1)
 
     def server_threads(self) -> int:

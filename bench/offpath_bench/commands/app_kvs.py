@@ -60,10 +60,7 @@ def kvs(
     **typed: str | None,
 ) -> None:
     """Measure the key-value store: each way to serve a Get, and a plan's combination of them."""
-    settings, timing = (
-        Flags({key: typed[key] for key in keys if typed[key] is not None}, "")
-        for keys in (_SETTING_FLAGS, app.SCHEDULE_FLAGS)
-    )
+    settings, timing = (Flags.among(typed, keys) for keys in (_SETTING_FLAGS, app.SCHEDULE_FLAGS))
     schedule, machines = app.read_schedule(timing), load_testbed(testbed)
     if (schedule.depth or 0) > _MAX_DEPTH:
         timing.refuse("depth", f"a client of the store has at most {_MAX_DEPTH} ops in flight")

@@ -51,8 +51,7 @@ def replication(
 ) -> None:
     """Measure file replication: each way to carry the log, and a plan's combination of them."""
     given, own, timing = (
-        Flags({key: typed[key] for key in keys if typed[key] is not None}, "")
-        for keys in (_SETTING_FLAGS, _OWN_FLAGS, _SCHEDULE_FLAGS)
+        Flags.among(typed, keys) for keys in (_SETTING_FLAGS, _OWN_FLAGS, _SCHEDULE_FLAGS)
     )
     schedule, machines = app.read_schedule(timing, _SCHEDULE), load_testbed(testbed)
     if "load" in schedule.modes:

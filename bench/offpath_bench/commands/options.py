@@ -1,10 +1,10 @@
 """Options that several subcommands share."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -22,6 +22,8 @@ WorkloadOption = Annotated[
 OutOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Default: a new folder in results/.")
 ]
+
+_T = TypeVar("_T")
 
 
 class Layout(str, Enum):
@@ -62,6 +64,14 @@ def add_flags(
 
 class Flags(Table):
     """A suite's keys, given on the command line."""
+
+    @staticmethod
+    def among(typed: Mapping[str, str | None], keys: Iterable[str]) -> "Flags":
+        """Those of the keys that were given."""
+        return Flags({key: typed[key] for key in keys if typed[key] is not None}, "")
+
+    def value_or(self, key: str, parse: Callable[[str], Any], default: _T) -> _T:
+        return default if (value := self.value(key, parse)) is None else value
 
     def where(self, key: str) -> str:
         return flag_of("with" if key == "point" else key)

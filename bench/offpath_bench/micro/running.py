@@ -37,7 +37,7 @@ def _card(node: Node, machine: Machine) -> Machine | None:
     return next((card for card in cards if card["pci_address"]), None)
 
 
-def _device(node: Node, machine: Machine, hardware: bool) -> str:
+def device_of(node: Node, machine: Machine, hardware: bool) -> str:
     model = str((_card(node, machine) or {}).get("model", "unknown"))
     if machine["bluefield_soc"]:
         return model if model.startswith("bluefield") else "bluefield"
@@ -96,7 +96,7 @@ def _measure(fleet: Fleet, node: Node, point: MicroPoint, cpus: list[int]) -> Re
 
 def _attempt(fleet: Fleet, node: Node, point: MicroPoint) -> Outcome:
     machine = fleet.agent(node).greeting["machine"]
-    outcome = Outcome(point.parameters, device=_device(node, machine, hardware=False))
+    outcome = Outcome(point.parameters, device=device_of(node, machine, hardware=False))
     usable = len(node.cpus or machine["cpus"])
     if reason := _obstacle(node, _program(fleet, node), point, usable):
         outcome.status, outcome.reason = "skipped", reason
@@ -105,7 +105,7 @@ def _attempt(fleet: Fleet, node: Node, point: MicroPoint) -> Outcome:
     (cpus,) = place([(node, machine)], [point.values["threads"]]).cpus
     report = _measure(fleet, node, point, cpus)
     facts, (totals,) = report.context, report.benchmarks
-    outcome.device = _device(node, machine, facts.hardware)
+    outcome.device = device_of(node, machine, facts.hardware)
     outcome.metrics.update(_metrics(point, report))
     outcome.context["cpus"] = cpus
     if facts.huge_pages is not None:

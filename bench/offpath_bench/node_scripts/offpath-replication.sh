@@ -13,4 +13,4 @@ flags="$flags -Iapps/replication -Iapps/replication/include -Ipaths/router/inclu
 flags="$flags $(pkg-config --cflags $modules)"
 libraries=$(pkg-config --libs $modules)
 sources="apps/replication/*/*.cpp lib/accel/*.cpp lib/channel/*.cpp lib/log/*.cpp"
-sources="$sources lib/packet/hash.cpp paths/router/src/*.cpp"
+sources="$sources lib/control/scratch.cpp lib/packet/hash.cpp paths/router/src/*.cpp"

@@ -7,8 +7,8 @@ from offpath.parameter import Parameter, parse_count, parse_number
 
 #: The `alternative` of a point in which the router chose for each request.
 PLANNED = "plan"
-#: With an alternative's name in underscores, the metric that holds its share of the Gets, or of the
-#: log.
+#: With an alternative's name in underscores, the metric that holds its share of the Gets, of the
+#: log, or of the actors' messages.
 SERVED_BY = "served_by_"
 DISTRIBUTIONS = ("uniform", "zipfian", "latest")
 
@@ -56,6 +56,9 @@ PARAMETERS = (
     ),
     Parameter("replicas", "replicas", parse_count, "The length of the chain.", (1, 3)),
     Parameter(
+        "participants", None, parse_count, "Transactions: groups that hold accounts.", (1, 8)
+    ),
+    Parameter(
         "chunk_bytes",
         "chunk_size",
         units.parse_size,
@@ -79,12 +82,40 @@ PARAMETERS = (
         "as each has a core.",
         (0, 16),
     ),
+    Parameter("service_times", None, str, "Scheduler: how long the handlers take."),
+    Parameter("clock", None, str, "Scheduler: virtual or real."),
+    Parameter(
+        "tail_threshold_ns",
+        "tail_threshold",
+        units.parse_duration,
+        "Above this tail, dispersed actors go from FCFS to DRR.",
+        (1e3, 1e9),
+        units.format_duration,
+    ),
+    Parameter(
+        "at_ns",
+        None,
+        units.parse_duration,
+        "Migration: the middle of the span of time that the row is of.",
+        (0, 1e15),
+        units.format_duration,
+    ),
 )
 #: Those that say what was asked of the application, and not how it was served.
 WORKLOAD = (
     *("app", "operations", "keys", "key_bytes", "size_bytes", "distribution", "skew"),
-    *("data_ratio", "replicas"),
+    *("data_ratio", "replicas", "participants"),
 )
+
+#: Those that run only on the actor runtime itself, and have figures of their own.
+EXPERIMENTS = ("scheduler", "migration")
+#: Of an actor's move.
+PHASES = {
+    "prepare_ns": "A move's first phase: until the actor's handler has returned.",
+    "ready_ns": "Its second: until the target is ready.",
+    "copy_ns": "Its third: until the target has the state and the objects.",
+    "forward_ns": "Its fourth: until the target has the mailbox.",
+}
 
 METRICS = {
     "gets": "Gets, warm-up included.",
@@ -93,6 +124,16 @@ METRICS = {
     "not_found_share": "Of the Gets, those that found no value.",
     "history_ops": "Ops in a history that was found linearizable. Such a point is not timed.",
     "host_cpu_ns_per_mib": "Replication: the CPU time of the primary's process per MiB written.",
+    "host_cores": "Actors: the cores' worth of work in the host's process, without idle polling.",
+    "soc_cores": "The same on the SoC.",
+    "retries": "Actors: requests sent again after a conflict or a refusal, warm-up included.",
+    "moves": "Actors that moved, warm-up included.",
+    "short_p99_ns": "Scheduler: the p99 of the actors that get no long requests.",
+    "drr_actors": "Scheduler: actors under DRR at the end.",
+    "drr_cores": "Scheduler: cores that served DRR at the end.",
+    "moved_bytes": "What a move copied.",
+    **PHASES,
+    "pause_ns": "All four.",
 }
 
 

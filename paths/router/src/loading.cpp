@@ -73,3 +73,15 @@ const offpath_step* offpath_plan_advice(const offpath_plan* plan, const char* pa
   }
   return found;
 }
+
+bool offpath_plan_alternative(const offpath_plan* plan, const char* request_class, size_t index,
+                              offpath_alternative* alternative) {
+  for (const RequestClass& each : plan->content->classes) {
+    if (each.name != request_class || index >= each.alternatives.size()) continue;
+    const Alternative& its = each.alternatives[index];
+    *alternative = {its.name.c_str(), its.share,        its.latency_ns,
+                    its.p99_ns,       its.steps.data(), its.steps.size()};
+    return true;
+  }
+  return false;
+}

@@ -119,7 +119,8 @@ RequestClass read_class(const Fields& fields, std::string name, Plan& plan) {
                             each.require("share").number("share", 1),
                             each.number("latency_ns"),
                             each.flag("standby"),
-                            {}};
+                            {},
+                            each.number("p99_ns")};
     for (const Fields& step : each.list("steps")) {
       alternative.steps.push_back(read_step(step, "size_bytes", plan));
     }

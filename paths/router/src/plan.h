@@ -26,6 +26,7 @@ struct Alternative {
   /// It may take traffic beyond its share.
   bool standby = false;
   std::vector<offpath_step> steps;
+  double p99_ns = 0;
 };
 
 struct RequestClass {

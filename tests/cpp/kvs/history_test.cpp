@@ -1,4 +1,4 @@
-#include "driver/history.h"
+#include "load/history.h"
 
 #include "side.h"
 

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "client/store_client.h"
-#include "driver/history.h"
 #include "host/host_shard.h"
+#include "load/history.h"
 #include "side.h"
 #include "soc/soc_shard.h"
 

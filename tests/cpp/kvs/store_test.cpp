@@ -3,7 +3,7 @@
 #include <map>
 #include <numeric>
 
-#include "driver/keys.h"
+#include "load/keys.h"
 #include "side.h"
 #include "soc/hot_cache.h"
 

@@ -73,6 +73,22 @@ OFFPATH_API const offpath_step* offpath_plan_advice(const offpath_plan* plan, co
                                                     const char* op, uint64_t size_bytes,
                                                     offpath_objective objective);
 
+/// One way to serve a class of request. It lives as long as its plan.
+typedef struct offpath_alternative {
+  const char* name;
+  double share;
+  /// Without load; 0 if not known.
+  double latency_ns;
+  double p99_ns;
+  const offpath_step* steps;
+  size_t step_count;
+} offpath_alternative;
+
+/// For a choice that is made once, and not for each request. False if the class has no more than
+/// `index` alternatives, or is not in the plan.
+OFFPATH_API bool offpath_plan_alternative(const offpath_plan* plan, const char* request_class,
+                                          size_t index, offpath_alternative* alternative);
+
 /// A class of request, and the alternatives that the application has code for. Their places in
 /// these lists are their numbers, whichever plan is loaded.
 typedef struct offpath_class {

@@ -31,6 +31,16 @@ class Plan {
   [[nodiscard]] const offpath_plan* get() const noexcept { return plan_.get(); }
   [[nodiscard]] std::string_view notice() const noexcept { return offpath_plan_notice(get()); }
 
+  /// None if the plan has no such class.
+  [[nodiscard]] std::vector<offpath_alternative> alternatives(const std::string& name) const {
+    std::vector<offpath_alternative> found;
+    for (offpath_alternative next{};
+         offpath_plan_alternative(get(), name.c_str(), found.size(), &next);) {
+      found.push_back(next);
+    }
+    return found;
+  }
+
  private:
   Plan(offpath_plan* plan, const offpath_error& error) : plan_(plan, offpath_plan_free) {
     if (plan == nullptr) throw PlanError(error);

@@ -2,7 +2,7 @@
 /// order, and keeps every state that the key could be in. A write is placed only when a return
 /// forces it, and a read as soon as it fits.
 
-#include "driver/history.h"
+#include "load/history.h"
 
 #include <algorithm>
 #include <array>
@@ -14,7 +14,7 @@
 
 #include "system/failure.h"
 
-namespace offpath::kvs {
+namespace offpath {
 namespace {
 
 constexpr std::size_t kMostStates = 100'000;
@@ -168,4 +168,4 @@ std::optional<std::string> find_violation(std::span<const Operation> history) {
   return std::nullopt;
 }
 
-}  // namespace offpath::kvs
+}  // namespace offpath

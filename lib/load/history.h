@@ -6,7 +6,7 @@
 
 #include "system/clock.h"
 
-namespace offpath::kvs {
+namespace offpath {
 
 /// A finished request, as its caller saw it.
 struct Operation {
@@ -32,4 +32,4 @@ inline constexpr std::size_t kMostOverlapping = 64;
 /// cannot. Throws `Error` if too many overlap to decide.
 std::optional<std::string> find_violation(std::span<const Operation> history);
 
-}  // namespace offpath::kvs
+}  // namespace offpath

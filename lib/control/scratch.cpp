@@ -1,4 +1,4 @@
-#include "program/scratch.h"
+#include "control/scratch.h"
 
 #include <fcntl.h>
 
@@ -7,7 +7,7 @@
 
 #include "log/disk.h"
 
-namespace offpath::replication {
+namespace offpath::control {
 namespace {
 
 [[noreturn]] void remove_at_the_end(int pipe) {
@@ -37,11 +37,11 @@ Scratch::Scratch() {
 }
 
 std::filesystem::path Scratch::make_in(const std::filesystem::path& parent) {
-  std::string path = parent / "offpath-replication-XXXXXX";
+  std::string path = parent / "offpath-app-XXXXXX";
   if (mkdtemp(path.data()) == nullptr)
     throw DiskError(errno, "make a directory in", parent.native());
   checked(write(pipe_.get(), path.c_str(), path.size() + 1), "arrange the removal of", path);
   return path;
 }
 
-}  // namespace offpath::replication
+}  // namespace offpath::control

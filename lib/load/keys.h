@@ -10,7 +10,7 @@
 
 #include "system/random.h"
 
-namespace offpath::kvs {
+namespace offpath {
 
 /// "user", 12 hexadecimal digits of a record's number, and dashes up to the length.
 class KeyNames {
@@ -97,4 +97,4 @@ class Zipf {
   std::vector<std::uint64_t> quantiles_;
 };
 
-}  // namespace offpath::kvs
+}  // namespace offpath

@@ -4,7 +4,7 @@
 
 #include "system/handles.h"
 
-namespace offpath::replication {
+namespace offpath::control {
 
 /// Directories that are removed when this process ends, however it does. Make it before any thread.
 class Scratch {
@@ -18,4 +18,4 @@ class Scratch {
   FileDescriptor pipe_;
 };
 
-}  // namespace offpath::replication
+}  // namespace offpath::control

@@ -1,0 +1,150 @@
+"""A whole run of an actor application: from a testbed and what is asked of it to results."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from offpath import store
+from offpath.errors import InputError, OffpathError
+from offpath.records import Run
+from offpath_bench import measuring, terminal
+from offpath_bench.apps import running
+from offpath_bench.apps.actors import ways
+from offpath_bench.apps.actors.applications import Analytics, Application
+from offpath_bench.apps.actors.groups import Setup, obstacle
+from offpath_bench.apps.actors.replies import PROGRAM
+from offpath_bench.apps.actors.runner import Probe, Runner, Trial
+from offpath_bench.apps.actors.ways import HOST, SOC, Way
+from offpath_bench.apps.actors.workload import workload_of
+from offpath_bench.apps.program import Processes
+from offpath_bench.apps.recording import AppPoint, Recorder
+from offpath_bench.apps.schedule import Schedule
+from offpath_bench.apps.site import Site, require_suitable, site_on
+from offpath_bench.launcher import NodeError
+from offpath_bench.request import Parameters
+from offpath_bench.sweep import Sweeper
+from offpath_bench.testbed import Testbed
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    application: Application
+    ways: Sequence[Way]
+    schedule: Schedule
+    #: Whether to measure the handlers and the paths first, and add a way that follows the plan.
+    makes_plan: bool = False
+    transport: str | None = None
+    threads: int | None = None
+    directory: str | None = None
+
+
+@contextmanager
+def site_for(testbed: Testbed, who: str, transport: str | None, wants_soc: bool) -> Iterator[Site]:
+    require_suitable(testbed, who)
+    has_soc = wants_soc and "soc" in testbed.roles
+    with measuring.fleet_on(testbed, ["client-host"], ["soc"] * has_soc) as fleet:
+        yield site_on(PROGRAM, fleet, transport, has_soc, None)
+
+
+def run_on(site: Site, app: str) -> Run:
+    nodes = measuring.machines_of(site.fleet)
+    return Run(origin=f"app {app}", testbed=site.fleet.testbed.content, nodes=nodes)
+
+
+def _require_pattern(site: Site, pattern: str) -> None:
+    processes = Processes(PROGRAM, site.fleet)
+    try:
+        agent = processes.only_on([site.host])[site.host]
+        if problem := agent.call("checking", "pattern", pattern=pattern).get("problem"):
+            raise InputError(f"--match: {problem}")
+    finally:
+        processes.stop()
+
+
+def _setup(site: Site, job: Job) -> Setup:
+    application, parameters = job.application, job.application.parameters
+    groups = parameters.get("replicas") or parameters.get("participants") or 1
+    return Setup(
+        application.settings(site) | {"app": application.name, "groups": groups},
+        job.threads or min(site.server_threads(), len(application.actors)),
+        groups,
+        job.directory or ("/dev/shm" if site.host.guest else "/var/tmp"),
+    )
+
+
+def _timings(job: Job) -> list[Parameters]:
+    return list(job.schedule.points(1, job.schedule.depth or job.application.usual_depth))
+
+
+def _probe(site: Site, job: Job, runner: Runner) -> dict[str, Probe]:
+    """Those ways whose peak the loads or the plan need. A failure is recorded in its turn."""
+    has_shares = any("load_share" in each for each in _timings(job))
+    wanted = {way.name: way for way in job.ways if has_shares}
+    wanted |= {name: Way(name) for name in (HOST, SOC) if job.makes_plan}
+    depth = job.schedule.depth or job.application.usual_depth
+    point = _timings(job)[-1] | {"mode": "throughput", "depth": depth}
+    probes = {}
+    for name, way in wanted.items():
+        if not obstacle(site, way):
+            terminal.tell(f"Probing {name}.")
+            try:
+                probes[name] = runner.probe(way, point)
+            except NodeError as error:
+                _log.warning("%s", error)
+    return probes
+
+
+def _trials(site: Site, job: Job, setup: Setup, way: Way) -> list[Trial]:
+    shared = {
+        "app": job.application.name,
+        "alternative": way.name,
+        "transport": site.transport,
+        "server_threads": setup.threads,
+        **job.application.parameters,
+    }
+    timings, target = _timings(job), site.soc if way.needs.soc and site.soc else site.host
+    return [
+        Trial(
+            way,
+            AppPoint(shared | timing, site.clients[:1], target, job.schedule.label, way.choices),
+            timing is timings[-1],
+        )
+        for timing in timings
+    ]
+
+
+def measure(testbed: Testbed, job: Job, directory: Path) -> None:
+    store.require_unused(directory)
+    application = job.application
+    wants_soc = job.makes_plan or any(way.needs.soc for way in job.ways)
+    with site_for(testbed, application.name, job.transport, wants_soc) as site:
+        if job.makes_plan and (reason := obstacle(site, Way(SOC))):
+            raise InputError(f"--plan {running.AUTO} needs a SoC for the actors: {reason}")
+        if isinstance(application, Analytics):
+            _require_pattern(site, application.pattern)
+        run, setup, chosen = run_on(site, application.name), _setup(site, job), list(job.ways)
+        runner = Runner(site, application, setup)
+        with store.create(directory, run) as writer:
+            probes = _probe(site, job, runner)
+            runner.peak_per_s = min((each.ops_per_s for each in probes.values()), default=None)
+            if job.makes_plan:
+                if not {HOST, SOC} <= probes.keys():
+                    raise OffpathError("the handlers could not be timed, so there is no plan")
+                workload, file = (
+                    workload_of(site, application, setup.threads, probes),
+                    directory / running.PLAN_FILE,
+                )
+                store.write_run(directory, run.model_copy(update={"workload": workload.content}))
+                sweeper = Sweeper(site.fleet, run.id, writer)
+                plan = running.measure_plan(site, sweeper, workload, job.schedule.repeat, file)
+                chosen.append(ways.planned(plan, file, application.name, application.actors))
+            trials = [_trials(site, job, setup, way) for way in chosen]
+            try:
+                order = running.interleaved(trials, job.schedule.repeat)
+                running.run_in_order(order, runner.run, Recorder(testbed, run.id, writer))
+            finally:
+                runner.stop()
