@@ -5,6 +5,7 @@ import sys
 
 from offpath.errors import OffpathError
 from peers import (
+    actors,
     harness,
     instructions,
     kvs_gateway,
@@ -34,6 +35,7 @@ GROUPS = {
     "kvs-plan": kvs_plan.comparisons,
     "replication": replication.comparisons,
     "replication-plan": replication_plan.comparisons,
+    "actors": actors.comparisons,
     "harness": harness.comparisons,
 }
 

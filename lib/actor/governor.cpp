@@ -18,6 +18,8 @@ constexpr double kBlendsIn = 1.35;
 constexpr Nanos kShortestStay = 16 * Governor::kPeriod;
 constexpr Nanos kLongestStay = kSecond;
 constexpr double kSaturated = 0.95;
+/// FCFS also gives up a core if the rest would be no busier than this.
+constexpr double kSpare = 0.4;
 constexpr double kStarvedAfter = 20 * kMillisecond;
 
 }  // namespace
@@ -113,9 +115,12 @@ void Governor::regroup_cores() noexcept {
   const double for_fcfs = all - for_drr;
   const double drr_load = drr_.work / span_;
   const double fcfs_load = fcfs_.work / span_;
-  if (drr_load >= kSaturated * for_drr && fcfs_load < for_fcfs - 1 && for_drr < drr_.members) {
+  const bool drr_needs = drr_load >= kSaturated * for_drr && fcfs_load < for_fcfs - 1;
+  const bool fcfs_needs =
+      fcfs_load >= kSaturated * for_fcfs && drr_load < kSaturated * (for_drr - 1);
+  if ((drr_needs || fcfs_load < kSpare * (for_fcfs - 1)) && for_drr < drr_.members) {
     ++for_drr;
-  } else if (fcfs_load >= kSaturated * for_fcfs && drr_load < kSaturated * (for_drr - 1)) {
+  } else if (fcfs_needs) {
     --for_drr;
   }
   scheduler_.drr_cores = static_cast<std::size_t>(for_drr);

@@ -1,5 +1,6 @@
 """Typed reads of a result row. Imported rows may hold only one figure of a pair."""
 
+from offpath.app_columns import ACTOR_APPS
 from offpath.results import Row
 
 
@@ -45,4 +46,5 @@ def spread(row: Row) -> float | None:
 
 
 def is_local_copy(row: Row) -> bool:
-    return row.get("transport") == "shm" and row.get("op") != "send"
+    only_sends = row.get("op") == "send" or row.get("app") in ACTOR_APPS
+    return row.get("transport") == "shm" and not only_sends

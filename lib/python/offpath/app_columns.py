@@ -109,6 +109,7 @@ WORKLOAD = (
 
 #: Those that run only on the actor runtime itself, and have figures of their own.
 EXPERIMENTS = ("scheduler", "migration")
+ACTOR_APPS = ("paxos-kv", "transactions", "analytics", *EXPERIMENTS)
 #: Of an actor's move.
 PHASES = {
     "prepare_ns": "A move's first phase: until the actor's handler has returned.",

@@ -14,3 +14,7 @@ add_test(NAME threaded-actors COMMAND threaded-actor-tests)
 
 # The tests of the program are in tests/python, and take the one that users get.
 set_target_properties(offpath-actors PROPERTIES EXCLUDE_FROM_ALL ON)
+
+# Only so that clang-tidy knows its flags.
+add_library(actor_example OBJECT EXCLUDE_FROM_ALL ../../../examples/first_actor.cpp)
+target_link_libraries(actor_example PRIVATE offpath::actor)

@@ -3,6 +3,7 @@
 import json
 import logging
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
@@ -22,6 +23,7 @@ _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _PIECE_CHARACTERS = 2**16
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _TIME = TypeAdapter(datetime)
+_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")
 _ABSENT = object()
 
 _log = logging.getLogger(__name__)
@@ -130,7 +132,8 @@ def _text_in(record: dict[str, object], field: str) -> str | None:
 def _time_in(record: dict[str, object], field: str) -> datetime:
     if (given := _field_of(record, field)) is _ABSENT:
         raise ValueError(f'it has no "{field}". {suggest(field, list(record))}')
-    if isinstance(given, str) and len(given := given.strip()) == 8 and given.isdigit():
+    given = given.strip() if isinstance(given, str) else given
+    if _COMPACT_DATE.fullmatch(str(given)):
         raise ValueError(f'"{given}" may be a date or seconds. Write a date as 2025-01-31.')
     try:
         return _TIME.validate_python(given)
