@@ -11,7 +11,7 @@ from peers.programs import output_of, run_offpath
 
 _BUILD = Path(__file__).parents[2] / "build/core"
 _PROGRAMS = _BUILD / "bench/peers/actor_programs"
-_SCHEDULER = "app scheduler --service rare-long --load 90% --duration 1s --repeat 1 --no-report"
+_SCHEDULER = "app scheduler --service rare-long --load 90% --duration 200ms --repeat 1 --no-report"
 
 
 def _figure(program: str, *words: str) -> Callable[[], float]:

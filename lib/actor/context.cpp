@@ -5,6 +5,8 @@
 namespace offpath::actor {
 namespace {
 
+constexpr Nanos kLongHandler = 5 * kMicrosecond;
+
 [[noreturn, gnu::noinline]] void convict(Cell& cell, std::string why) {
   if (cell.fault.empty()) cell.fault = why;
   throw Error(why);
@@ -38,8 +40,15 @@ bool Context::send(ActorId to, std::uint32_t type, Bytes first, Bytes second) {
   if (length > kMaxMessageBytes) [[unlikely]] {
     convict(cell_, text("it sent {} bytes, and a message holds {}", length, kMaxMessageBytes));
   }
-  const Frame frame{
-      to, cell_.id, type, static_cast<std::uint32_t>(length), FrameKind::message, worker_.time};
+  // After a light handler's start, so little time passes that it is not worth reading the clock.
+  const bool is_light =
+      worker_.is_core && cell_.estimate.load(std::memory_order_relaxed) < kLongHandler;
+  const Frame frame{to,
+                    cell_.id,
+                    type,
+                    static_cast<std::uint32_t>(length),
+                    FrameKind::message,
+                    is_light ? worker_.time : worker_.node.time()};
   Directory& directory = worker_.node.directory();
   const bool is_sent =
       directory.deliver(frame, first, second, Directory::Origin::here, worker_.core);

@@ -56,8 +56,9 @@ bool Directory::deliver(const Frame& frame, Bytes first, Bytes second, Origin or
 bool Directory::send_out(const Frame& frame, Bytes first, Bytes second, Origin origin) {
   if (frame.to.group == 0 || frame.to.group > kMaxNumber) return false;
   const std::scoped_lock lock(outbox_lock_);
-  if (origin == Origin::here && (is_backed_up_[frame.to.group].load(std::memory_order_relaxed) ||
-                                 outbox_.size() >= kFullBytes)) {
+  if (origin == Origin::here &&
+      (is_backed_up_[frame.to.group].load(std::memory_order_relaxed) ||
+       is_backed_up_[0].load(std::memory_order_relaxed) || outbox_.size() >= kFullBytes)) {
     return false;
   }
   outbox_.push(frame, first, second);
@@ -81,6 +82,14 @@ void Directory::note_level(Cell& cell) noexcept {
 std::uint8_t Directory::level() const noexcept {
   return int{levels_[0].load(std::memory_order_relaxed) > 0} +
          int{levels_[1].load(std::memory_order_relaxed) > 0};
+}
+
+void Directory::report_crowded() {
+  for (const auto& cell : by_number_) {
+    if (!cell) continue;
+    if (const std::scoped_lock lock(cell->lock); cell->level == 0) continue;
+    report(Report::Kind::crowded, *cell, "does not keep up with its mail, and holds up its group");
+  }
 }
 
 void Directory::schedule(Cell& cell, std::size_t core) noexcept {

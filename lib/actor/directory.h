@@ -39,12 +39,13 @@ class Directory {
   [[nodiscard]] bool has_outgoing() const noexcept {
     return has_outgoing_.load(std::memory_order_relaxed);
   }
-  /// For this node's own group, it is about the way to the partner.
+  /// For this node's own group, it is about the way to the partner; for 0, about all.
   void set_backed_up(std::uint16_t group, bool is_backed_up) noexcept {
     is_backed_up_[group].store(is_backed_up, std::memory_order_relaxed);
   }
   /// The highest `Cell::level`.
   [[nodiscard]] std::uint8_t level() const noexcept;
+  void report_crowded();
 
   /// A runner's turn. `claim` says whether there is mail in `reading`; if so, `release` follows.
   bool claim(Cell& cell) noexcept;

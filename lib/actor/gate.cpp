@@ -51,8 +51,15 @@ void Gate::set_open(bool is_open) {
 }
 
 void Gate::send(const Frame& frame, Bytes body) {
-  const auto found = routes_.find(frame.to.group);
-  if (!is_open_ || found == routes_.end()) return directory_.count_undelivered();
+  if (!is_open_) return directory_.count_undelivered();
+  const auto [found, is_unknown] = routes_.try_emplace(frame.to.group);
+  if (is_unknown) {
+    directory_.report(
+        {Report::Kind::unreachable,
+         {frame.to.group, 0},
+         text("mail for group {} is dropped: it has not called, and `connect` has not named it",
+              frame.to.group)});
+  }
   Route& route = found->second;
   // Senders are refused long before this.
   if (route.queue.size() > 4 * Directory::kFullBytes && route.peer) {
@@ -81,7 +88,7 @@ void Gate::tend_links(Nanos time, const std::function<void(std::uint16_t, bool)>
     if (std::exchange(route.is_backed_up, is_backed_up) != is_backed_up) {
       on_change(group, is_backed_up);
     }
-    if (!is_open_ || route.peer || route.call.addresses.empty()) continue;
+    if (!is_open_ || !may_dial_ || route.peer || route.call.addresses.empty()) continue;
     route.peer = port_->dial(route.call, time);
     if (route.peer) add_line(*route.peer, group);
     if (port_->is_to_be_reported(route.call, time)) {

@@ -24,6 +24,7 @@ class Gate final : private Stream::Sink {
 
   /// Closing it ends all links.
   void set_open(bool is_open);
+  void set_dialling(bool may_dial) noexcept { may_dial_ = may_dial; }
   void send(const Frame& frame, Bytes body);
 
   /// Makes links, and sees which groups are backed up: `on_change(group, is_backed_up)`.
@@ -64,6 +65,7 @@ class Gate final : private Stream::Sink {
   std::map<std::uint16_t, Route> routes_;
   std::map<PeerId, Line> lines_;
   bool is_open_ = false;
+  bool may_dial_ = true;
   FrameQueue nothing_;
   std::span<const offpath::Message> polled_;
   /// Of the batch that is being read.

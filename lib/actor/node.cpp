@@ -1,5 +1,7 @@
 #include "actor/node.h"
 
+#include <sched.h>
+
 #include <cstdio>
 #include <utility>
 
@@ -108,7 +110,12 @@ bool Node::run(Cell& cell, Worker& worker) {
     // Another core may have read the clock later, to stamp it.
     const Nanos start = worker.time = std::max(worker.time, frame.arrived);
     const std::uint8_t count = call_handlers(cell, worker, frame);
-    if (count == 0) return true;
+    if (count == 0) {
+      // The watchdog is about to stop it.
+      while (!cell.is(Residence::stopped)) sched_yield();
+      free_remains(cell);
+      return true;
+    }
     worker.time = time();
     const Nanos took = worker.time - start;
     cell.stride = took < count * kLightHandler ? kLightStride : 1;
@@ -119,9 +126,7 @@ bool Node::run(Cell& cell, Worker& worker) {
     }
     if (!cell.fault.empty()) [[unlikely]] {
       directory_.stop(cell, cell.fault);
-      cell.reading.drain([this](const Frame&, Bytes) { directory_.count_undelivered(); });
-      cell.arena.give_back();
-      if (cell.state_bytes == 0) cell.behaviour.reset();
+      free_remains(cell);
     }
     if (!worker.is_core || cell.reading.empty() || !cell.is(Residence::here)) break;
     frame = cell.reading.front();
@@ -132,6 +137,14 @@ bool Node::run(Cell& cell, Worker& worker) {
   }
   directory_.release(cell, worker.core);
   return true;
+}
+
+void Node::free_remains(Cell& cell) {
+  // `Directory::evict` may still be at work.
+  { const std::scoped_lock lock(cell.lock); }
+  cell.reading.drain([this](const Frame&, Bytes) { directory_.count_undelivered(); });
+  cell.arena.give_back();
+  if (cell.state_bytes == 0) cell.behaviour.reset();
 }
 
 std::uint8_t Node::call_handlers(Cell& cell, Worker& worker, Frame frame) {
@@ -217,6 +230,12 @@ bool Node::review(Worker& worker) {
     }
     const Frame alarm{.to = cell.id, .from = cell.id, .kind = FrameKind::alarm, .arrived = start};
     has_rung |= directory_.deliver(alarm, {}, {}, Directory::Origin::outside, worker.core);
+  }
+  if (directory_.level() == 0) {
+    reports_crowding_at_ = start + options_.patience.count();
+  } else if (start >= reports_crowding_at_) {
+    reports_crowding_at_ = kNever;
+    directory_.report_crowded();
   }
   Partner& partner = network_->partner;
   partner.tend(start, governor_.utilization(), activities_);

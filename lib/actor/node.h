@@ -48,7 +48,6 @@ class Node {
   [[nodiscard]] const Scheduler& scheduler() const noexcept { return scheduler_; }
   [[nodiscard]] const Gate& gate() const noexcept { return network_->gate; }
   [[nodiscard]] const Partner& partner() const noexcept { return network_->partner; }
-  [[nodiscard]] bool is_running() const noexcept { return is_started_ && network_; }
   [[nodiscard]] Nanos time() const noexcept { return wiring_.clock(); }
 
   /// Each says whether there was anything to do. The second is for an actor that blocks.
@@ -80,6 +79,8 @@ class Node {
   /// abandoned meanwhile.
   static std::uint8_t call_handlers(Cell& cell, Worker& worker, Frame frame);
   static bool call_handler(Cell& cell, Worker& worker, const Frame& frame);
+  /// What a stopped actor holds, by its runner.
+  void free_remains(Cell& cell);
   bool review(Worker& worker);
   void tell(const std::vector<Report>& reports);
 
@@ -96,6 +97,7 @@ class Node {
   std::vector<Activity> activities_;
   Nanos next_review_ = 0;
   Nanos network_work_ = 0;
+  Nanos reports_crowding_at_ = kNever;
 
   std::mutex telling_;
 };

@@ -61,6 +61,8 @@ void Partner::set_phase(Phase phase) {
   phase_ = phase;
   const bool is_apart = phase == Phase::apart;
   gate_.set_open(is_host_ ? is_apart : is_attached() || (is_apart && !roster_.has_restarting()));
+  // Its host may be alive, and the two would displace each other's links for ever.
+  gate_.set_dialling(is_host_ || is_attached());
 }
 
 void Partner::drain_outbox() {
@@ -115,6 +117,7 @@ void Partner::tend(Nanos time, double utilization, std::span<const Activity> act
   const bool is_full = partner_level_ == 2 || queue_.size() >= Directory::kFullBytes;
   directory_.set_backed_up(options_.group, is_full);
   if (is_host_) {
+    directory_.set_backed_up(0, queue_.size() >= Directory::kFullBytes);
     port_->admit("the host has a SoC");
     if (usage_beats_.beats(time)) tell_usage(utilization, activities);
     for (const auto& [number, place] : std::exchange(wishes_, {})) {
@@ -140,6 +143,10 @@ void Partner::tend_link(Nanos time) {
                        "no SoC has called, so the actors start on the host"});
     roster_.begin_alone(time);
     set_phase(Phase::apart);
+  }
+  if (is_host_ && phase_ == Phase::apart && time >= expects_until_) {
+    expects_until_ = kNever;
+    roster_.give_up_those_away();
   }
   if (stream_) return;
   if (const auto peer = is_host_ ? port_->admit(nullptr) : port_->dial(call_, time)) {
@@ -171,7 +178,8 @@ void Partner::lose(std::string_view why) {
                      text("the link with the {} ended: {}", is_host_ ? "SoC" : "host", why)});
   const bool has_lost_mail = migration_.awaits_mailbox();
   migration_.abandon();
-  for (std::uint16_t group = 1; group <= kMaxNumber; ++group) {
+  expects_until_ = time_ + options_.patience.count();
+  for (std::uint16_t group = 0; group <= kMaxNumber; ++group) {
     if (is_host_ || group == options_.group) directory_.set_backed_up(group, false);
   }
   const bool restarts =
@@ -289,6 +297,7 @@ void Partner::on_signal(Signal what, ActorId about, Bytes body) {
   } else if (what == Signal::stopped) {
     // While it arrives, the move's `cancel` is still to come.
     if (cell->is(Residence::here) || cell->is(Residence::stopped)) return;
+    if (cell->is(Residence::away)) cell->arena.give_back();
     directory_.evict(*cell, Residence::stopped, nullptr);
     directory_.report({Report::Kind::stopped, cell->id,
                        body.empty() ? name_of(*cell) + " cannot run on the SoC" : reason_in(body)});

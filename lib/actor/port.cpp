@@ -25,11 +25,15 @@ Port::Port(const std::string& transport, const EndpointOptions& endpoint, std::s
                                                                      : batch_bytes) {
   require_range("the secret's length", secret_.size(), 8, 256);
   if (transport.starts_with("emu-")) fail("actors do not run on the emulated card");
-  const ChannelOptions terms{.max_message_bytes = batch_bytes_,
-                             .window = Stream::kWindow,
-                             .timeout = options.patience,
-                             .resend_after = std::chrono::milliseconds(2),
-                             .endpoint = endpoint};
+  ChannelOptions terms{.max_message_bytes = batch_bytes_,
+                       .window = Stream::kWindow,
+                       .timeout = options.patience,
+                       .resend_after = std::chrono::milliseconds(2),
+                       .endpoint = endpoint};
+  // Else its data would be offered on loopback, wherever it listens.
+  if (transport == "tcp" && listen && endpoint.address.empty()) {
+    terms.endpoint.address = listen->address;
+  }
   std::unique_ptr<Endpoint> opened = wiring.open(transport, endpoint_options_for(terms));
   device_ = opened->capabilities().device;
   channel_ = channel_on(std::move(opened), terms, wiring.clock == now ? coarse_now : wiring.clock);

@@ -7,6 +7,8 @@ namespace {
 
 using Where = Claim::Where;
 
+constexpr std::string_view kLost = "it was lost with its SoC";
+
 Claim claim_of(const Cell& cell, Where where) noexcept {
   const auto quota = static_cast<std::uint32_t>(cell.options.quota_bytes / 4);
   return {cell.id.number, where,
@@ -62,7 +64,7 @@ void Roster::decide(Bytes hello, FrameQueue& queue, Nanos time) {
   for (Claim& claim : claims) {
     Cell& cell = *directory_.find(claim.number);
     const bool is_on_soc = claim.where == Where::soc;
-    if (cell.is(Residence::away) && !is_on_soc) directory_.stop(cell, "it was lost with its SoC");
+    if (cell.is(Residence::away) && !is_on_soc) directory_.stop(cell, kLost);
     if (cell.is(Residence::unborn)) {
       if (is_on_soc || (cell.can_move() && cell.options.first == Place::soc)) {
         directory_.evict(cell, Residence::away, &mail);
@@ -102,6 +104,12 @@ void Roster::obey(Bytes roster, FrameQueue& queue, Nanos time) {
 void Roster::begin_alone(Nanos time) {
   for (Cell* cell : directory_.cells()) {
     if (cell->is(Residence::unborn)) directory_.begin(*cell, time);
+  }
+}
+
+void Roster::give_up_those_away() {
+  for (Cell* cell : directory_.cells()) {
+    if (cell->is(Residence::away)) directory_.stop(*cell, kLost);
   }
 }
 

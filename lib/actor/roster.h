@@ -22,6 +22,7 @@ class Roster {
 
   /// On a host without a SoC.
   void begin_alone(Nanos time);
+  void give_up_those_away();
   /// Makes the actors that restart unborn again. False until all their handlers have returned.
   bool withdraw_restarting();
 

@@ -68,6 +68,14 @@ def test_json_lines_out_of_order_and_with_gaps_give_pandas_rankings(tmp_path):
     assert found and found == [(end.isoformat(), *rest) for end, *rest in ranks]
 
 
+def test_a_pane_may_have_more_words_than_a_mailbox_holds(tmp_path):
+    words = [f"{number:050000}" for number in range(1400)]
+    file = written(tmp_path / "in.txt", "\n".join([*words, words[7], "a b a", *["c"] * 1402]))
+    flags = "--window 1402 --slide 1402 --top 2 --server-threads 1 --alternative host"
+    found = [(end, word, n) for end, _, word, n in by_actors(tmp_path / "out", file, flags)]
+    assert found == [(1402, words[7], 2), (1402, "a", 2), (2804, "c", 1402)]
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [

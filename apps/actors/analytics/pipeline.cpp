@@ -15,6 +15,8 @@ namespace {
 
 constexpr std::uint16_t kCounter = 2;
 constexpr std::uint16_t kRanker = 3;
+/// Of changes, between two waits for the ranker. One pane may bring more than a mailbox holds.
+constexpr std::size_t kMostUnread = std::size_t{4} << 20U;
 constexpr std::string_view kSpace = " \t\n\v\f\r";
 
 /// Its word follows it. Without one it ends a window, and `after` is the pane.
@@ -80,12 +82,17 @@ struct Counter {
     ObjectId oldest = ObjectId::none;
     ObjectId first_open = ObjectId::none;
     ObjectId newest = ObjectId::none;
+    std::size_t unread_bytes = 0;
+    /// While it waits. Each is the id of the next, a `Batch`, and the lines that are left of it.
+    ObjectId first_kept = ObjectId::none;
+    ObjectId last_kept = ObjectId::none;
   };
 
   struct Changes {
     void add(const Change& change, Bytes word = {}) {
       if (!packed.fits(sizeof change + word.size())) send();
       packed.add(change, word);
+      unread_bytes += sizeof change + word.size();
     }
     void send() {
       hand_over(context, kRanker, Type::changes, bytes_in(batch), packed.bytes());
@@ -95,25 +102,65 @@ struct Counter {
     Context& context;
     Batch batch;
     Packer& packed;
+    std::size_t& unread_bytes;
   };
 
   void on_message(Context& context, State& own, const Message& message) const {
     Bytes lines = message.bytes;
+    if (message.from == ActorId{kFilter.group, kRanker}) return resume(context, own);
     const std::optional<Batch> batch = take<Batch>(lines);
     if (!batch || message.from != kFilter) return;
+    const bool waits = own.first_kept != ObjectId::none;
+    if (!waits && work_on(context, own, *batch, lines)) return;
+    const ObjectId kept = keep(context, ObjectId::none, *batch, lines);
+    (waits ? context.get<ObjectId>(own.last_kept) : own.first_kept) = kept;
+    own.last_kept = kept;
+  }
+
+  static ObjectId keep(Context& context, ObjectId next, const Batch& batch, Bytes lines) {
+    const ObjectId kept = context.allocate(sizeof next + sizeof batch + lines.size());
+    context.get<ObjectId>(kept) = next;
+    copy_to(bytes_in(batch), context.bytes(kept).data() + sizeof next);
+    copy_to(lines, context.bytes(kept).data() + sizeof next + sizeof batch);
+    return kept;
+  }
+
+  void resume(Context& context, State& own) const {
+    own.unread_bytes = 0;
+    while (own.first_kept != ObjectId::none) {
+      Bytes lines = context.bytes(own.first_kept);
+      const ObjectId next = take<ObjectId>(lines).value_or(ObjectId::none);
+      const Batch batch = take<Batch>(lines).value_or(Batch{});
+      const bool is_done = work_on(context, own, batch, lines);
+      replace(context, own.first_kept, is_done ? next : keep(context, next, batch, lines));
+      if (next == ObjectId::none) own.last_kept = own.first_kept;
+      if (!is_done) return;
+    }
+  }
+
+  /// False if it must wait for the ranker. `lines` are then those that are left.
+  bool work_on(Context& context, State& own, const Batch& batch, Bytes& lines) const {
     Packer packed;
-    Changes changes{context, {batch->tag, batch->client}, packed};
-    for_each_item<Line>(lines, [&](const Line& line, Bytes bytes) {
-      while (own.pane < line.pane && own.oldest != ObjectId::none) end_pane(own, changes);
-      own.pane = std::max(own.pane, line.pane);
+    Changes changes{context, {batch.tag, batch.client}, packed, own.unread_bytes};
+    for (Bytes rest = lines; const std::optional<Line> line = take<Line>(rest); lines = rest) {
+      while (own.pane < line->pane && own.oldest != ObjectId::none) {
+        if (end_pane(own, changes)) continue;
+        changes.send();
+        hand_over(context, kRanker, Type::caught_up, {});
+        return false;
+      }
+      own.pane = std::max(own.pane, line->pane);
+      const Bytes bytes = rest.first(std::min(line->length, rest.size()));
       const std::string_view text = text_of(bytes);
       for (std::size_t end = 0, at = 0; (at = text.find_first_not_of(kSpace, end)) != text.npos;) {
         end = std::min(text.find_first_of(kSpace, at), text.size());
         count(context, own, bytes.subspan(at, end - at));
       }
-    });
+      rest = rest.subspan(bytes.size());
+    }
     changes.batch.is_last = 1;
     changes.send();
+    return true;
   }
 
   static Bytes text_in(Context& context, ObjectId word) {
@@ -140,13 +187,15 @@ struct Counter {
     ++context.get<Tally>(open).count;
   }
 
-  void end_pane(State& own, Changes& changes) const {
+  /// False if it has got only part of the way.
+  bool end_pane(State& own, Changes& changes) const {
     Context& context = changes.context;
     const auto set_total = [&](ObjectId word, std::uint64_t total) {
       const Bytes text = text_in(context, word);
       changes.add({std::exchange(context.get<Word>(word).total, total), total, text.size()}, text);
     };
     while (own.first_open != ObjectId::none) {
+      if (own.unread_bytes > kMostUnread) return false;
       const auto tally = context.get<Tally>(own.first_open);
       context.get<Word>(tally.word).open = ObjectId::none;
       set_total(tally.word, context.get<Word>(tally.word).total + tally.count);
@@ -154,6 +203,7 @@ struct Counter {
     }
     while (own.oldest != ObjectId::none &&
            own.pane - context.get<Tally>(own.oldest).pane >= panes) {
+      if (own.unread_bytes > kMostUnread) return false;
       const auto tally = context.get<Tally>(own.oldest);
       const std::uint64_t total = context.get<Word>(tally.word).total - tally.count;
       set_total(tally.word, total);
@@ -165,6 +215,7 @@ struct Counter {
       replace(context, own.oldest, tally.next);
     }
     changes.add({.after = own.pane++});
+    return true;
   }
 
   std::uint64_t panes;
@@ -178,9 +229,13 @@ struct Ranker {
   };
 
   void on_message(Context& context, State& own, const Message& message) const {
+    if (message.from != ActorId{kFilter.group, kCounter}) return;
+    if (static_cast<Type>(message.type) == Type::caught_up) {
+      return hand_over(context, kCounter, Type::caught_up, {});
+    }
     Bytes changes = message.bytes;
     const std::optional<Batch> batch = take<Batch>(changes);
-    if (!batch || message.from != ActorId{kFilter.group, kCounter}) return;
+    if (!batch) return;
     Packer key;
     const auto key_for = [&key](std::uint64_t count, Bytes word) {
       key.clear();

@@ -19,6 +19,8 @@ enum class Type : std::uint32_t {
   ranking,
   /// From the counter to the ranker: a `Batch`, then `Change`s.
   changes,
+  /// From the counter, which waits until the ranker has sent it back.
+  caught_up,
 };
 
 struct Batch {

@@ -29,6 +29,8 @@ void Ledger::begin(Context& context, std::size_t memtable_bytes, Index flushed) 
   capacity_ = std::max<Index>(memtable_bytes / 32, 16 * kWindow);
   ring_ = context.allocate(capacity_ * sizeof(Slot));
   base_ = flushed_ = chosen_ = last_ = flushed;
+  // The journal may not have noted the last trims.
+  hand_over(context, kJournal, journal::Type::trim, bytes_in(flushed + 1));
 }
 
 void Ledger::recover(Context& context, std::uint64_t key, Bytes value) {

@@ -16,8 +16,8 @@ using control::json;
 
 constexpr std::array<std::string_view, 3> kDisciplineNames{"hybrid", "fcfs", "drr"};
 constexpr std::array<std::string_view, 2> kPlaceNames{"host", "soc"};
-constexpr std::array<std::string_view, 6> kReportNames{"stopped",   "moved",     "not-moved",
-                                                       "restarted", "link-lost", "unreachable"};
+constexpr std::array<std::string_view, 7> kReportNames{
+    "stopped", "moved", "not-moved", "restarted", "link-lost", "unreachable", "crowded"};
 constexpr std::size_t kLongestReply = std::size_t{4} << 20U;
 
 Address parse_address(const json& fields) {

@@ -195,6 +195,29 @@ TEST(Partners, ANewHostFindsTheActorsOnItsSocAndANewSocHasLostThem) {
   EXPECT_TRUE(alarms_of(world, client, 2));
 }
 
+TEST(Partners, ActorsOnASocThatStaysAwayAreReported) {
+  World world(relays(1, 1));
+  world.run_for(100 * kMillisecond);
+  world.kill(1, Place::soc);
+  ASSERT_TRUE(world.run_until([&] { return world.count(Report::Kind::stopped) == 2; }));
+  EXPECT_FALSE(world.node(1, Place::host)->send({1, 1}, 0));
+  EXPECT_TRUE(world.node(1, Place::host)->send({77, 1}, 0));
+  world.run_for(10 * kMillisecond);
+  EXPECT_THAT(world.told(Report::Kind::unreachable), HasSubstr("mail for group 77 is dropped"));
+}
+
+TEST(Backpressure, AHostCannotQueueWithoutEndForItsSoc) {
+  World world(relays(1, 1));
+  world.run_for(100 * kMillisecond);
+  world.pause(1, Place::soc, World::kPatience / 2);
+  const std::vector<std::byte> padding(actor::kMaxMessageBytes);
+  EXPECT_TRUE(world.run_until(
+      [&] {
+        return !world.node(1, Place::host)->send({2, 1}, 0, padding);
+      },
+      World::kPatience / 2));
+}
+
 TEST(Partners, WithDifferentActorsSayWhich) {
   World world({.cast = [](Runtime& runtime, std::uint16_t, Place place) {
     runtime.spawn<Relay>(
@@ -289,6 +312,8 @@ TEST(Backpressure, AGroupThatDoesNotReadHoldsItsSendersUpAndLosesNothing) {
     return !client.send({1, 0}, 0, bytes_in(Token{sent}), padding) || ++sent == 0;
   }));
   EXPECT_NEAR(sent, 1100, 150);
+  world.run_for(World::kPatience);
+  EXPECT_THAT(world.told(Report::Kind::crowded), HasSubstr("actor 1.0 does not keep up"));
   for (std::uint64_t i = 0; i < sent; ++i) {
     const std::optional<Message> next = world.await(*world.node(1, Place::host));
     Bytes bytes = next ? next->bytes : Bytes();

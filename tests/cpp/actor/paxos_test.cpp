@@ -245,10 +245,12 @@ TEST(StoreFaults, WouldShowIfItAcknowledgedBeforeTheSync) {
   EXPECT_LE(seed, 30);
 }
 
-/// Three replicas, and a client of one key.
+/// Replicas, and a client of one key.
 struct Scene {
   Scene(const paxos::Settings& settings, std::uint64_t seed)
-      : world({3, 0, replicas_in(directory, settings), 0, seed}), client(world.add_client(9)) {}
+      : world({static_cast<std::uint16_t>(settings.replicas), 0, replicas_in(directory, settings),
+               0, seed}),
+        client(world.add_client(9)) {}
 
   /// A Put, or without a value a Get. It asks those replicas in turn until one serves it.
   std::string ask(std::initializer_list<std::size_t> replicas, const std::string& value = "") {
@@ -309,6 +311,18 @@ TEST(Store, ReadsTheLastWriteAfterAChangeOfLeaderAndOnlyThanksToItsSafeguards) {
     while (seed <= 40 && read(false, seed) == "new") ++seed;
     EXPECT_LE(seed, 40);
     EXPECT_EQ(read(true, seed), "new");
+  }
+}
+
+TEST(Store, RestartsHoweverFullItsLogIs) {
+  Scene scene(small_store(1), 1);
+  for (std::size_t life = 0; life < 70; ++life) {
+    const std::string value(paxos::kLongestValue, static_cast<char>(life));
+    scene.ask({0}, value);
+    scene.world.kill(1, Place::host);
+    scene.world.revive(1, Place::host);
+    scene.world.run_until([&] { return scene.world.count(Report::Kind::link_lost) > life; });
+    ASSERT_TRUE(scene.ask({0}) == value) << scene.world.told(Report::Kind::stopped);
   }
 }
 

@@ -18,7 +18,7 @@ NOT_EMULATED = "actors do not run on the emulated card"
 _CLIENT_GROUP = 100
 #: Each answer is awaited for no longer than the patience, so this only ends what crawls.
 _LONGEST_CALL_S = 3600
-_HARMLESS = ("moved", "not-moved", "unreachable")
+_HARMLESS = ("moved", "not-moved", "unreachable", "crowded")
 
 
 @dataclass(frozen=True)

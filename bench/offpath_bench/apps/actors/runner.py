@@ -19,6 +19,7 @@ from offpath_bench.request import Parameters
 
 _AUDIT_DEPTH = 64
 _LED_ELSEWHERE = "Another replica led for a time, so the measured host had less to do."
+_SHARED = "Some replicas or participants share a machine with each other or with the client."
 
 Status = dict[str, Message]
 
@@ -123,8 +124,10 @@ class Runner:
         outcome.oversubscribed = groups.placement.oversubscribed
         outcome.notes += figures.doubts_on(point | {"queue_pairs": 1, "batch": 1}, outcome.metrics)
         outcome.notes += [_LED_ELSEWHERE] * ("led_elsewhere" in reply["tally"])
+        outcome.notes += [_SHARED] * (self._setup.groups > len(site.clients))
         places = {each["name"]: each["place"] for each in after["host"]["actors"]}
-        outcome.context |= {"places": places, **groups.thresholds}
+        outcome.context |= {"places": places, "directory": self._setup.directory}
+        outcome.context |= self._setup.settings | groups.thresholds
         counters.judge(outcome, earlier, later)
         if trial.is_last:
             groups.ask("checking the data", "audit", depth=_AUDIT_DEPTH)

@@ -1,7 +1,7 @@
 """A whole run of an actor application: from a testbed and what is asked of it to results."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,19 +80,20 @@ def _timings(job: Job) -> list[Parameters]:
     return list(job.schedule.points(1, job.schedule.depth or job.application.usual_depth))
 
 
-def _probe(site: Site, job: Job, runner: Runner) -> dict[str, Probe]:
-    """Those ways whose peak the loads or the plan need. A failure is recorded in its turn."""
-    has_shares = any("load_share" in each for each in _timings(job))
-    wanted = {way.name: way for way in job.ways if has_shares}
-    wanted |= {name: Way(name) for name in (HOST, SOC) if job.makes_plan}
+def _has_shares(job: Job) -> bool:
+    return any("load_share" in each for each in _timings(job))
+
+
+def _probe(site: Site, job: Job, runner: Runner, wanted: Iterable[Way]) -> dict[str, Probe]:
+    """A way that fails is left out, and fails again in its turn."""
     depth = job.schedule.depth or job.application.usual_depth
     point = _timings(job)[-1] | {"mode": "throughput", "depth": depth}
     probes = {}
-    for name, way in wanted.items():
+    for way in wanted:
         if not obstacle(site, way):
-            terminal.tell(f"Probing {name}.")
+            terminal.tell(f"Probing {way.name}.")
             try:
-                probes[name] = runner.probe(way, point)
+                probes[way.name] = runner.probe(way, point)
             except NodeError as error:
                 _log.warning("%s", error)
     return probes
@@ -129,8 +130,7 @@ def measure(testbed: Testbed, job: Job, directory: Path) -> None:
         run, setup, chosen = run_on(site, application.name), _setup(site, job), list(job.ways)
         runner = Runner(site, application, setup)
         with store.create(directory, run) as writer:
-            probes = _probe(site, job, runner)
-            runner.peak_per_s = min((each.ops_per_s for each in probes.values()), default=None)
+            probes = _probe(site, job, runner, map(Way, (HOST, SOC) * job.makes_plan))
             if job.makes_plan:
                 if not {HOST, SOC} <= probes.keys():
                     raise OffpathError("the handlers could not be timed, so there is no plan")
@@ -142,6 +142,10 @@ def measure(testbed: Testbed, job: Job, directory: Path) -> None:
                 sweeper = Sweeper(site.fleet, run.id, writer)
                 plan = running.measure_plan(site, sweeper, workload, job.schedule.repeat, file)
                 chosen.append(ways.planned(plan, file, application.name, application.actors))
+            unprobed = [way for way in chosen if _has_shares(job) and way.name not in probes]
+            probes |= _probe(site, job, runner, unprobed)
+            peaks = (probes[way.name].ops_per_s for way in chosen if way.name in probes)
+            runner.peak_per_s = min(peaks, default=None)
             trials = [_trials(site, job, setup, way) for way in chosen]
             try:
                 order = running.interleaved(trials, job.schedule.repeat)

@@ -88,7 +88,8 @@ class Context {
   [[nodiscard]] std::chrono::nanoseconds now() const noexcept;
 
   /// Copies both parts as one message, of at most `kMaxMessageBytes`. False if this node knows that
-  /// there is no such actor, that it has been stopped, or that 64 MiB wait for it.
+  /// there is no such actor, that it has been stopped, or that 64 MiB wait on the way or in its
+  /// mailbox.
   bool send(ActorId to, std::uint32_t type, Bytes first = {}, Bytes second = {});
 
   /// `on_alarm` runs once, within about a millisecond of that. It replaces any that is not yet due.
@@ -151,8 +152,11 @@ struct Report {
     restarted,
     /// To `actor.group`, which is this node's own if it led to its partner. Messages may be lost.
     link_lost,
-    /// A link could not be made. It is tried again.
+    /// A link could not be made, and is tried again; or mail was dropped for a group that is
+    /// unknown.
     unreachable,
+    /// Its mailbox has kept its group from taking in messages for the whole `patience`.
+    crowded,
   };
 
   Kind kind = Kind::stopped;
