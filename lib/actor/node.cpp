@@ -13,9 +13,9 @@ namespace {
 constexpr Nanos kWorkPerTending = 32;
 constexpr Nanos kLeastBetweenTendings = 10 * kMicrosecond;
 constexpr Nanos kMostBetweenTendings = 50 * kMicrosecond;
-/// Reading the clock costs about as much as a handler below this. So many are timed as one.
-constexpr Nanos kLightHandler = 200;
-constexpr std::uint8_t kLightStride = 16;
+/// Reading the clock is dear beside a light handler. So several are timed as one, within these.
+constexpr Nanos kTimedTogether = 9 * kMicrosecond;
+constexpr Nanos kLongestStride = 16;
 constexpr std::size_t kMostThreads = 256;
 
 const RuntimeOptions& checked_options(const RuntimeOptions& options) {
@@ -118,7 +118,7 @@ bool Node::run(Cell& cell, Worker& worker) {
     }
     worker.time = time();
     const Nanos took = worker.time - start;
-    cell.stride = took < count * kLightHandler ? kLightStride : 1;
+    cell.stride = std::clamp<Nanos>(count * kTimedTogether / (took + 1), 1, kLongestStride);
     if (worker.is_core) {
       scheduler_.account(worker.core, cell, took, worker.time - frame.arrived, count);
     } else {

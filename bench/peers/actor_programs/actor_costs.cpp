@@ -137,7 +137,7 @@ class BarePair {
     const Handshake offer = client_->offer();
     client_->complete(peer_ = offer.peer, server_->accept(offer.blob).blob);
     thread_ = std::jthread([this, handle](const std::stop_token& stop) mutable {
-      std::array<Message, 16> requests;
+      std::array<Message, kDepth / 2> requests;
       while (!stop.stop_requested()) {
         for (const Message& each : std::span(requests).first(server_->poll(requests))) {
           server_->reply(each, handle(each.bytes));
