@@ -1,6 +1,7 @@
 add_library(offpath STATIC
   channel/channel.cpp
   channel/conversation.cpp
+  channel/port.cpp
   channel/rendezvous.cpp
   channel/ring_pair.cpp
   channel/ring_sends.cpp

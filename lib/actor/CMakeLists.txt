@@ -1,6 +1,6 @@
 add_library(offpath-actor STATIC
   arena.cpp balancer.cpp context.cpp crew.cpp directory.cpp gate.cpp governor.cpp migration.cpp
-  node.cpp partner.cpp port.cpp roster.cpp runtime.cpp scheduler.cpp stream.cpp)
+  node.cpp partner.cpp roster.cpp runtime.cpp scheduler.cpp stream.cpp)
 add_library(offpath::actor ALIAS offpath-actor)
 set_target_properties(offpath-actor PROPERTIES EXPORT_NAME actor POSITION_INDEPENDENT_CODE ON)
 if(NOT OFFPATH_TESTS)

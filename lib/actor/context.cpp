@@ -7,7 +7,7 @@ namespace {
 
 constexpr Nanos kLongHandler = 5 * kMicrosecond;
 
-[[noreturn, gnu::noinline]] void convict(Cell& cell, std::string why) {
+[[noreturn, gnu::noinline]] void convict(Cell& cell, const std::string& why) {
   if (cell.fault.empty()) cell.fault = why;
   throw Error(why);
 }
@@ -35,7 +35,7 @@ std::chrono::nanoseconds Context::now() const noexcept {
 
 bool Context::send(ActorId to, std::uint32_t type, Bytes first, Bytes second) {
   const std::size_t length = first.size() + second.size();
-  if (cell_.is(Residence::stopped)) [[unlikely]]
+  if (cell_.is(Residence::stopped) || !cell_.fault.empty()) [[unlikely]]
     convict(cell_, "it has been stopped");
   if (length > kMaxMessageBytes) [[unlikely]] {
     convict(cell_, text("it sent {} bytes, and a message holds {}", length, kMaxMessageBytes));

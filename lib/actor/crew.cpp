@@ -97,9 +97,14 @@ std::string Crew::overrun_of(Member& member) const {
     return text("a handler overran its time limit of {:g} ms", limit_ms);
   }
   // Looks are counted, so that a pause of the whole process is not held against it.
-  if (!options.blocks && member.looks++ * look_every_ / kWaitingAllowance > limit) {
+  const Nanos lasted = options.blocks ? 0 : member.looks++ * look_every_;
+  if (lasted / kWaitingAllowance > limit) {
     return text("a handler waited for over {:g} ms. One that waits needs `blocks`",
                 kWaitingAllowance * limit_ms);
+  }
+  const RuntimeOptions& node = node_->options();
+  if ((node.partner || node.listen) && lasted > node.patience.count() / 2) {
+    return "a handler took half of the `patience`, after which other nodes give this one up";
   }
   return {};
 }

@@ -19,8 +19,10 @@ Gate::Gate(Directory& directory, const RuntimeOptions& options, const Wiring& wi
 }
 
 void Gate::open_port() {
-  port_.emplace(options_.transport, options_.endpoint, kOutsideBatchBytes, options_.listen,
-                options_, wiring_);
+  port_.emplace(options_.transport,
+                Stream::terms_for(options_.transport, options_.endpoint, kOutsideBatchBytes,
+                                  options_.patience),
+                options_.listen, options_.secret, wiring_);
 }
 
 void Gate::connect(std::uint16_t group, const std::vector<Address>& addresses) {
@@ -73,9 +75,9 @@ void Gate::send(const Frame& frame, Bytes body) {
 }
 
 void Gate::add_line(PeerId peer, std::uint16_t called) {
-  lines_.emplace(
-      peer, Line{Stream(port_->channel(), peer, port_->batch_bytes(), options_.group, called != 0),
-                 called});
+  lines_.emplace(peer, Line{Stream(port_->channel(), peer, port_->max_message_bytes(),
+                                   options_.group, called != 0),
+                            called});
 }
 
 void Gate::tend_links(Nanos time, const std::function<void(std::uint16_t, bool)>& on_change) {

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "actor/directory.h"
-#include "actor/port.h"
 #include "actor/stream.h"
+#include "actor/wiring.h"
 
 namespace offpath::actor {
 

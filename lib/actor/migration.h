@@ -1,9 +1,9 @@
 #pragma once
 
 #include "actor/directory.h"
-#include "actor/port.h"
 #include "actor/signals.h"
 #include "actor/stream.h"
+#include "actor/wiring.h"
 
 namespace offpath::actor {
 

@@ -41,8 +41,10 @@ Partner::Partner(Directory& directory, Gate& gate, const RuntimeOptions& options
   EndpointOptions endpoint = options.partner_endpoint;
   // One may still be closing.
   endpoint.max_peers = 2;
-  port_.emplace(options.partner_transport, endpoint, kPartnerBatchBytes,
-                is_host_ ? options.partner : std::nullopt, options, wiring);
+  port_.emplace(
+      options.partner_transport,
+      Stream::terms_for(options.partner_transport, endpoint, kPartnerBatchBytes, options.patience),
+      is_host_ ? options.partner : std::nullopt, options.secret, wiring);
 }
 
 bool Partner::is_settled() const noexcept {
@@ -150,7 +152,7 @@ void Partner::tend_link(Nanos time) {
   }
   if (stream_) return;
   if (const auto peer = is_host_ ? port_->admit(nullptr) : port_->dial(call_, time)) {
-    stream_.emplace(port_->channel(), *peer, port_->batch_bytes(), options_.group, !is_host_);
+    stream_.emplace(port_->channel(), *peer, port_->max_message_bytes(), options_.group, !is_host_);
     if (!is_host_) roster_.say_hello(queue_);
   } else if (!is_host_ && port_->is_to_be_reported(call_, time)) {
     directory_.report({Report::Kind::unreachable,

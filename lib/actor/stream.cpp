@@ -10,6 +10,8 @@ namespace {
 
 /// "act" and a number.
 constexpr std::uint32_t kStreamVersion = 0x61637401;
+/// It fits the smallest MTU that RoCE has on Ethernet.
+constexpr std::size_t kDatagramBytes = 1024;
 /// The rest of the window stays free for frames.
 constexpr std::size_t kBulkWindow = Stream::kWindow - 2;
 
@@ -27,6 +29,14 @@ std::size_t read_frames(Bytes bytes, Stream::Sink& sink) {
 }
 
 }  // namespace
+
+ChannelOptions Stream::terms_for(const std::string& transport, const EndpointOptions& endpoint,
+                                 std::size_t batch_bytes, std::chrono::nanoseconds patience) {
+  if (transport.starts_with("emu-")) fail("actors do not run on the emulated card");
+  const bool has_datagrams = transport == "rdma-ud" || transport == "dpdk-eth";
+  return {has_datagrams ? kDatagramBytes : batch_bytes, kWindow, patience,
+          std::chrono::milliseconds(2), endpoint};
+}
 
 Stream::Stream(Channel& channel, PeerId peer, std::size_t batch_bytes, std::uint16_t group,
                bool has_called) noexcept

@@ -26,6 +26,11 @@ class Stream {
     ~Sink() = default;
   };
 
+  /// Of a channel for streams. `batch_bytes` is lowered where the transport needs it. Throws
+  /// `Error`.
+  static ChannelOptions terms_for(const std::string& transport, const EndpointOptions& endpoint,
+                                  std::size_t batch_bytes, std::chrono::nanoseconds patience);
+
   /// `batch_bytes` is the channel's largest message, and `group` this end's. The end that has
   /// called speaks first, since it is the last to learn that they are connected.
   Stream(Channel& channel, PeerId peer, std::size_t batch_bytes, std::uint16_t group,

@@ -55,6 +55,13 @@ sockaddr_in6 name_of(const FileDescriptor& socket) noexcept {
 
 }  // namespace
 
+FileDescriptor bind_for_datagrams(const std::string& host, std::uint16_t port) {
+  const AddressInfo where = parse(host, port);
+  FileDescriptor opened(socket(where->ai_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  bind_to(opened, *where, host);
+  return opened;
+}
+
 FileDescriptor listen_on(const std::string& host, std::uint16_t port) {
   const AddressInfo where = parse(host, port);
   FileDescriptor socket = open_socket(*where);

@@ -1,4 +1,4 @@
-/// Non-blocking TCP sockets without Nagle's delay, at numeric addresses.
+/// Non-blocking sockets at numeric addresses. Those for TCP have no Nagle's delay.
 #pragma once
 
 #include <poll.h>
@@ -12,6 +12,7 @@ namespace offpath {
 
 /// Port 0 is any that is free. Throws `Error`.
 FileDescriptor listen_on(const std::string& host, std::uint16_t port);
+FileDescriptor bind_for_datagrams(const std::string& host, std::uint16_t port);
 std::uint16_t local_port(const FileDescriptor& socket) noexcept;
 /// Empty if nobody is waiting.
 FileDescriptor accept_from(const FileDescriptor& listener) noexcept;

@@ -18,6 +18,7 @@ _SETTING = (
 _VARIANTS = ("soc_memory_bytes", "device", "settings")
 _OWN_VIEWS = ("replication", *EXPERIMENTS)
 _MAX_NAME = 60
+_KEPT_UP = 0.95
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,9 @@ class Lineup:
 
     @property
     def savings(self) -> list[str]:
-        """A sentence for each alternative, against the host alone at the highest rate of both."""
+        """A sentence for each alternative, against the host alone at the highest rate that both kept up."""
         cores = {
-            entry.name: {row["rate_per_s"]: row for row in entry.loads if "host_cores" in row}
+            entry.name: {row["rate_per_s"]: row for row in entry.loads if _kept_up(row)}
             for entry in self.entries
         }
         alone, found = cores.pop("host", {}), []
@@ -131,6 +132,11 @@ class Lineup:
             for entry in self.entries
             if best and entry.per_s and entry.is_planned
         ]
+
+
+def _kept_up(row: Row) -> bool:
+    offered = positive(row, "rate_per_s") or 0
+    return "host_cores" in row and (positive(row, "ops_per_s") or 0) >= _KEPT_UP * offered
 
 
 def grouped(rows: Iterable[Row], columns: Sequence[str]) -> list[list[Row]]:

@@ -6,6 +6,7 @@ import pytest
 
 from command import eventually, offpath, written
 from offpath.results import Results
+from offpath_plot.app_lineups import lineups
 
 
 def run(app, out, flags, *more, **options):
@@ -23,7 +24,7 @@ def test_the_store_is_measured_in_each_place_at_the_same_rates_and_leaves_nothin
     (scratch := tmp_path / "scratch").mkdir()
     flags = f"{SHORT} --alternative host,soc --load 50%"
     done = run("paxos-kv", tmp_path / "out", flags, "--directory", scratch)
-    assert "host cores in place of" in done.stdout and "No SmartNIC took part" in done.stdout
+    assert "No SmartNIC took part" in done.stdout
     rows = app_rows(tmp_path / "out")
     assert len(rows) == 6 and len({row["rate_per_s"] for row in rows if row["mode"] == "load"}) == 1
     for row in rows:
@@ -32,6 +33,16 @@ def test_the_store_is_measured_in_each_place_at_the_same_rates_and_leaves_nothin
     assert (tmp_path / "out/figures/paxos-kv-cores-by-load_shm.png").is_file()
     assert "one-sided" not in (tmp_path / "out/report.html").read_text()
     assert eventually(lambda: not any(scratch.iterdir()))
+
+
+def test_host_cores_are_compared_at_a_rate_that_both_kept_up():
+    def row(name, offered, achieved, cores):
+        point = {"kind": "app", "app": "paxos-kv", "alternative": name, "mode": "load", "p50_ns": 1}
+        return point | {"rate_per_s": offered, "ops_per_s": achieved, "host_cores": cores}
+
+    rows = [row("host", 100, 99, 0.5), row("host", 200, 150, 0.9)]
+    (lineup,) = lineups([*rows, row("soc", 100, 100, 0.1), row("soc", 200, 200, 0.2)])
+    assert lineup.savings == ["At 100/s, soc takes 0.10 host cores in place of 0.50."]
 
 
 def test_a_plan_is_made_from_the_handlers_costs_and_followed(tmp_path):
@@ -50,7 +61,11 @@ def test_a_plan_is_made_from_the_handlers_costs_and_followed(tmp_path):
     file = written(tmp_path / "plan.json", json.dumps(plan))
     run("transactions", tmp_path / "second", flags, "--plan", file)
     (point,) = map(json.loads, (tmp_path / "second/points.jsonl").read_text().splitlines())
-    assert point["settings"] == {"coordinator": "host", "participant": "soc", "channel": "sends"}
+    assert point["settings"] == {
+        "coordinator": "host at first",
+        "participant": "soc at first",
+        "channel": "sends",
+    }
     assert point["context"]["tail_threshold_ns"] == 77_000
     assert point["context"]["places"]["participant"] == "soc"
     assert point["metrics"]["retries"] > 0, "skewed transfers conflict"
@@ -106,6 +121,7 @@ def test_the_emulated_card_is_refused_with_the_reason(tmp_path):
         ("paxos-kv", "--alternative sock", 'mean "soc"'),
         ("transactions", "--keys 1000000 --value-size 1KiB", "the limit is 256MiB"),
         ("analytics", "--window 100 --slide 30", "must divide the window"),
+        ("analytics", "--window 60s", "needs --time-field"),
         ("analytics", "--match (", "--match: the pattern is not valid"),
         ("analytics", "--slide 1 --top 1000", "Raise --slide"),
         ("migration", "--load 20%,lots", "not a share"),

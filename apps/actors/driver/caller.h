@@ -44,7 +44,7 @@ class Caller {
   };
 
   bool start(Script::Part part, Nanos stamp);
-  void send(std::uint32_t lane);
+  void send(std::uint32_t number);
   /// Returns how many are done, and leaves the stamps of the timed ones in `stamps_`.
   std::size_t listen();
   void send_again();

@@ -57,7 +57,7 @@ _TEXT_FLAGS = {
     "time_field": "JSON lines: the one with the time. Windows are then spans of time.",
     "match": "Count only lines in which this RE2 pattern is found.",
     "window": "Its length: lines, or with --time-field a time. Default: 1000, or 60s.",
-    "slide": "How far it moves each time. It must divide the window. Default: a tenth.",
+    "slide": "How far it moves each time. It must divide the window. Default: a tenth, or if that does not, all.",
     "top": "Words ranked in each window, up to 1,000. Default: 10.",
     "batch_size": "An op is a batch of lines up to this size: 64B to 32KiB. Default: 1KiB.",
 }
@@ -79,7 +79,9 @@ def _store(flags: Flags, _: Path) -> Application:
         flags.value_or("value_size", _size(8, 16 * 2**10), 256),
         float(flags.value_or("skew", _SKEW, 0.99)),
         flags.value_or("replicas", _count(1, 5), 3),
-        flags.value_or("write_ratio", within(0, 1, parse_share, "0 to 100%"), 0.05),
+        flags.value_or(
+            "write_ratio", within(0, 1, parse_share, "0% to 100%, as in 5% or 0.05"), 0.05
+        ),
     )
 
 
@@ -101,9 +103,15 @@ def _microseconds(text: str) -> int:
     return round(ns / 1e3)
 
 
+def _line_count(text: str) -> int:
+    if text.strip()[-1:].isalpha():
+        raise ValueError(f'"{text}" is no number of lines, and a time needs --time-field')
+    return int(_count(1, 10**9)(text))
+
+
 def _window(flags: Flags) -> lines.Window:
     is_timed = "time_field" in flags.content
-    parse = _microseconds if is_timed else _count(1, 10**9)
+    parse = _microseconds if is_timed else _line_count
     length = flags.value_or("window", parse, 60 * 10**6 if is_timed else 1000)
     slide = flags.value_or("slide", parse, length if length % 10 else length // 10)
     if length % slide or length // slide > 10**6:

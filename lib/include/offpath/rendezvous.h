@@ -8,6 +8,13 @@
 
 namespace offpath {
 
+struct Address {
+  /// Numeric.
+  std::string address = "127.0.0.1";
+  /// To listen, 0 means any that is free.
+  std::uint16_t port = 0;
+};
+
 struct RendezvousOptions {
   /// The numeric IP address that the server listens on.
   std::string address = "127.0.0.1";

@@ -249,7 +249,7 @@ TEST(Partners, ASocThatWasGivenUpHearsNothingMoreThanksToItsLease) {
                      [&](Runtime& runtime, auto...) {
                        runtime.spawn<Witness>(1, {.moves = false, .restarts = true}, &times);
                      },
-                 .wiring = {.heeds_leases = heeds_leases}});
+                 .wiring = {{}, true, heeds_leases}});
     Runtime& client = world.add_client(kClient);
     world.run_for(50 * kMillisecond);
     world.pause(1, Place::soc, 2 * World::kPatience);
@@ -287,7 +287,7 @@ TEST(Isolation, AnActorThatBreaksARuleIsStoppedAndReportedAndTheOthersGoOn) {
     for (std::uint16_t i = 1; i <= 7; ++i) runtime.spawn<Culprit>(i, {.quota_bytes = 1U << 16U});
   }});
   Runtime& client = world.add_client(kClient);
-  for (std::uint16_t i = 1; i <= reasons.size(); ++i) {
+  for (std::uint16_t i = 1; i <= static_cast<std::uint16_t>(reasons.size()); ++i) {
     client.send({1, 7}, 0);
     const std::optional<Message> others = world.await(client);
     ASSERT_TRUE(others);

@@ -298,14 +298,14 @@ std::string read_from_a_leader_that_missed_the_write(Scene& scene) {
 
 TEST(Store, ReadsTheLastWriteAfterAChangeOfLeaderAndOnlyThanksToItsSafeguards) {
   using paxos::Settings;
-  for (const auto& [safeguard, play] :
+  for (const auto& scenario :
        {std::pair(&Settings::confirms_reads, &read_from_a_deposed_leader),
         std::pair(&Settings::adopts_votes, &read_from_a_leader_that_missed_the_write)}) {
     const auto read = [&](bool is_safe, std::uint64_t seed) {
       Settings settings = small_store(3);
-      settings.*safeguard = is_safe;
+      settings.*scenario.first = is_safe;
       Scene scene(settings, seed);
-      return play(scene);
+      return scenario.second(scene);
     };
     std::uint64_t seed = 1;
     while (seed <= 40 && read(false, seed) == "new") ++seed;

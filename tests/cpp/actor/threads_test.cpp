@@ -115,6 +115,26 @@ TEST(Threads, AnActorThatOverrunsIsStoppedAndAnotherThreadTakesItsCore) {
   while (is_released.use_count() > 1) std::this_thread::sleep_for(1ms);
 }
 
+TEST(Threads, AHandlerIsStoppedBeforeOtherNodesGiveItsNodeUp) {
+  Reports reports;
+  const auto is_released = std::make_shared<std::atomic<bool>>(false);
+  {
+    Runtime runtime({.secret = "a test's secret",
+                     .patience = 200ms,
+                     .listen = Address{},
+                     .on_report = reports.sink()});
+    for (std::uint16_t i = 1; i <= 2; ++i)
+      runtime.spawn<Runaway>(i, {.time_limit = kLong}, is_released);
+    runtime.start();
+    runtime.send({1, 1}, 2);
+    runtime.send({1, 2}, 4);
+    EXPECT_TRUE(runtime.receive(kLong));
+    *is_released = true;
+  }
+  EXPECT_THAT(reports.stops(), HasSubstr("1.1 was stopped: a handler took half of the `patience`"));
+  while (is_released.use_count() > 1) std::this_thread::sleep_for(1ms);
+}
+
 TEST(Plans, GiveTheFirstPlaceTheChannelAndTheThresholds) {
   const Plan plan =
       Plan::parse(R"({"format": 1, "source": "measured", "device": "bluefield-2", "smartnic": true,

@@ -88,8 +88,8 @@ class World {
   };
 
   Seat& seat(std::uint16_t group, Place place);
-  void open(Seat& seat);
-  void start(Seat& seat);
+  void open(Seat& its);
+  void start(Seat& its);
   void strike(std::uint16_t group);
   void mend_all();
 

@@ -43,5 +43,5 @@ def planned(plan: Plan, file: Path, app: str, actors: Collection[str]) -> Way:
         raise InputError(
             f'{file} is no plan for {app}. Make one with "offpath app {app} --plan auto".'
         )
-    names = {name: each.name for name, each in chosen.items()}
+    names = {name: each.name + " at first" * (name != CHANNEL) for name, each in chosen.items()}
     return Way(PLANNED, plan.model_dump_json(), names, chosen[CHANNEL].steps[-1].transport)

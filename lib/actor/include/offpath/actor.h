@@ -22,7 +22,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "offpath/transport.h"
+#include "offpath/rendezvous.h"
 
 namespace offpath::actor {
 
@@ -119,7 +119,8 @@ struct ActorOptions {
   std::string name{};
   /// For its state and its objects; 4 KiB to 4 GiB. Only what has been used is resident.
   std::size_t quota_bytes = std::size_t{16} << 20U;
-  /// The CPU time of one handler; 0 means any. Unless it `blocks`, it may last 20 times as long.
+  /// The CPU time of one handler; 0 means any. Unless it `blocks`, it may last 20 times as long,
+  /// and on a node that others call at most half the `patience`.
   std::chrono::nanoseconds time_limit = std::chrono::milliseconds(250);
   /// Where it starts, if it has a `State` and the group has a SoC.
   Place first = Place::soc;
@@ -168,12 +169,7 @@ struct Report {
   std::array<std::chrono::nanoseconds, 4> phases{};
 };
 
-struct Address {
-  /// Numeric.
-  std::string address = "127.0.0.1";
-  /// To listen, 0 means any that is free.
-  std::uint16_t port = 0;
-};
+using offpath::Address;
 
 struct RuntimeOptions {
   /// 1 to `kMaxNumber`.

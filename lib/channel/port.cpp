@@ -1,37 +1,26 @@
-#include "actor/port.h"
+#include "channel/port.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "actor/stream.h"
 #include "channel/channel.h"
 #include "system/failure.h"
 
-namespace offpath::actor {
+namespace offpath {
 namespace {
 
-/// It fits the smallest MTU that RoCE has on Ethernet.
-constexpr std::size_t kDatagramBytes = 1024;
 constexpr Nanos kRedialAfter = 10 * kMillisecond;
 
 }  // namespace
 
-Port::Port(const std::string& transport, const EndpointOptions& endpoint, std::size_t batch_bytes,
-           const std::optional<Address>& listen, const RuntimeOptions& options,
-           const Wiring& wiring)
-    : secret_(options.secret),
-      patience_(options.patience.count()),
-      batch_bytes_(transport == "rdma-ud" || transport == "dpdk-eth" ? kDatagramBytes
-                                                                     : batch_bytes) {
+Port::Port(const std::string& transport, ChannelOptions terms, const std::optional<Address>& listen,
+           std::string secret, const PortWiring& wiring)
+    : secret_(std::move(secret)),
+      patience_(terms.timeout.count()),
+      max_message_bytes_(terms.max_message_bytes) {
   require_range("the secret's length", secret_.size(), 8, 256);
-  if (transport.starts_with("emu-")) fail("actors do not run on the emulated card");
-  ChannelOptions terms{.max_message_bytes = batch_bytes_,
-                       .window = Stream::kWindow,
-                       .timeout = options.patience,
-                       .resend_after = std::chrono::milliseconds(2),
-                       .endpoint = endpoint};
   // Else its data would be offered on loopback, wherever it listens.
-  if (transport == "tcp" && listen && endpoint.address.empty()) {
+  if (transport == "tcp" && listen && terms.endpoint.address.empty()) {
     terms.endpoint.address = listen->address;
   }
   std::unique_ptr<Endpoint> opened = wiring.open(transport, endpoint_options_for(terms));
@@ -59,10 +48,10 @@ void Port::disconnect(PeerId peer) noexcept {
   channel_->disconnect(peer);
 }
 
-std::span<const offpath::Message> Port::poll() {
+std::span<const Message> Port::poll() {
   const auto messages = std::span(messages_).first(channel_->poll(messages_));
-  for (const offpath::Message& message : messages) {
-    if (message.kind != offpath::Message::Kind::disconnect) continue;
+  for (const Message& message : messages) {
+    if (message.kind != Message::Kind::disconnect) continue;
     // Its id is free from now on, so the call must not go through with it.
     if (const auto found = unfinished_.find(message.peer); found != unfinished_.end()) {
       found->second->joining.reset();
@@ -124,4 +113,4 @@ bool Port::is_to_be_reported(Call& call, Nanos time) const noexcept {
          call.tries % call.addresses.size() == 0 && !std::exchange(call.is_reported, true);
 }
 
-}  // namespace offpath::actor
+}  // namespace offpath

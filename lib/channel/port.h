@@ -1,27 +1,28 @@
 #pragma once
 
+#include <array>
+#include <functional>
 #include <map>
 
 #include "channel/joining.h"
-#include "offpath/actor.h"
 #include "offpath/channel.h"
+#include "system/bytes.h"
 #include "system/clock.h"
 
-namespace offpath::actor {
+namespace offpath {
 
-/// What tests replace, to run many nodes in one thread, with faults and a clock of their own.
-struct Wiring {
+/// What tests replace.
+struct PortWiring {
   std::function<std::unique_ptr<Endpoint>(std::string_view, const EndpointOptions&)> open =
       open_endpoint;
   Clock clock = now;
-  /// Each can be switched off, to show that the tests fail without it.
-  bool holds_back_on_arrival = true;
-  bool heeds_leases = true;
 };
 
 /// A channel, and the making of its connections without waiting.
 class Port final : private Connector {
  public:
+  static constexpr std::size_t kBatch = 32;
+
   /// Keeps calling a list of addresses in turn.
   struct Call {
     std::vector<Address> addresses{};
@@ -35,12 +36,12 @@ class Port final : private Connector {
     bool is_reported = false;
   };
 
-  /// `batch_bytes` is lowered where the transport needs it. Throws `Error`.
-  Port(const std::string& transport, const EndpointOptions& endpoint, std::size_t batch_bytes,
-       const std::optional<Address>& listen, const RuntimeOptions& options, const Wiring& wiring);
+  /// The channel's timeout also bounds each call. Throws `Error`.
+  Port(const std::string& transport, ChannelOptions terms, const std::optional<Address>& listen,
+       std::string secret, const PortWiring& wiring);
 
   [[nodiscard]] Channel& channel() const noexcept { return *channel_; }
-  [[nodiscard]] std::size_t batch_bytes() const noexcept { return batch_bytes_; }
+  [[nodiscard]] std::size_t max_message_bytes() const noexcept { return max_message_bytes_; }
   [[nodiscard]] const std::string& device() const noexcept { return device_; }
   [[nodiscard]] std::uint16_t number() const noexcept { return lobby_ ? lobby_->port() : 0; }
 
@@ -54,7 +55,8 @@ class Port final : private Connector {
   /// True once in each run of failures that has outlasted the patience.
   bool is_to_be_reported(Call& call, Nanos time) const noexcept;
 
-  std::span<const offpath::Message> poll();
+  /// It returns fewer than `kBatch` only if it has left none waiting.
+  std::span<const Message> poll();
 
  private:
   Handshake offer() override;
@@ -64,7 +66,7 @@ class Port final : private Connector {
 
   std::string secret_;
   Nanos patience_;
-  std::size_t batch_bytes_;
+  std::size_t max_message_bytes_;
   std::string device_;
   std::unique_ptr<Channel> channel_;
   const char* refusal_ = nullptr;
@@ -72,7 +74,7 @@ class Port final : private Connector {
   Call* dialling_ = nullptr;
   std::map<PeerId, Call*> unfinished_;
   std::optional<Rendezvous> lobby_;
-  std::array<offpath::Message, 32> messages_{};
+  std::array<Message, kBatch> messages_{};
 };
 
-}  // namespace offpath::actor
+}  // namespace offpath
