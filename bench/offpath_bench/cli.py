@@ -13,12 +13,14 @@ import typer
 from offpath.errors import InputError, OffpathError
 from offpath_bench import terminal
 from offpath_bench.commands import (
+    app_active,
     app_actor_runtime,
     app_actors,
     app_kvs,
     app_replication,
     bench,
     compare,
+    compile,
     crosscheck,
     deploy,
     doctor,
@@ -53,12 +55,14 @@ app.command()(compare.compare)
 app.command()(terminal.interruptible()(plan.plan))
 app.command()(terminal.interruptible()(validate.validate))
 app.command()(plot.plot)
-applications.command()(app_kvs.kvs)
-applications.command()(app_replication.replication)
-for command in (app_actors.paxos_kv, app_actors.transactions, app_actors.analytics):
-    applications.command()(command)
-applications.command()(app_actor_runtime.scheduler)
-applications.command()(app_actor_runtime.migration)
+app.command()(compile.compile)
+for application in (
+    *(app_kvs.kvs, app_replication.replication),
+    *(app_actors.paxos_kv, app_actors.transactions, app_actors.analytics),
+    *(app_actor_runtime.scheduler, app_actor_runtime.migration),
+    *(app_active.hash_table, app_active.btree, app_active.steering),
+):
+    applications.command()(application)
 app.add_typer(applications, name="app")
 
 

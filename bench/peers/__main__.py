@@ -5,6 +5,7 @@ import sys
 
 from offpath.errors import OffpathError
 from peers import (
+    active,
     actors,
     harness,
     instructions,
@@ -36,6 +37,7 @@ GROUPS = {
     "replication": replication.comparisons,
     "replication-plan": replication_plan.comparisons,
     "actors": actors.comparisons,
+    "active": active.comparisons,
     "harness": harness.comparisons,
 }
 

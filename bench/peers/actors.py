@@ -7,10 +7,9 @@ from pathlib import Path
 from offpath.results import Results
 from offpath.units import format_duration, format_rate
 from peers.comparison import Comparison
-from peers.programs import output_of, run_offpath
+from peers.programs import BUILD, output_of, run_offpath
 
-_BUILD = Path(__file__).parents[2] / "build/core"
-_PROGRAMS = _BUILD / "bench/peers/actor_programs"
+_PROGRAMS = BUILD / "bench/peers/actor_programs"
 _SCHEDULER = "app scheduler --service rare-long --load 90% --duration 200ms --repeat 1 --no-report"
 
 
@@ -46,7 +45,7 @@ def _against_the_channel(
 
 
 def comparisons() -> Iterator[Comparison]:
-    output_of("cmake", "--build", _BUILD, "--target", "actor_costs", "caf_messages")
+    output_of("cmake", "--build", BUILD, "--target", "actor_costs", "caf_messages")
     for pattern in ("ping-pong", "fan-in"):
         ours, theirs = (_best_of_threads(each, pattern) for each in ("actor_costs", "caf_messages"))
         yield Comparison(

@@ -12,6 +12,7 @@ from pathlib import Path
 from offpath.errors import OffpathError
 from offpath.results import Results
 
+BUILD = Path(__file__).parents[2] / "build/core"
 OFFPATH = str(Path(sys.executable).with_name("offpath"))
 #: Where offpath puts its two ends by default.
 TARGET_CPU, INITIATOR_CPU = (str(cpu) for cpu in (sorted(os.sched_getaffinity(0)) * 2)[-2:])

@@ -16,11 +16,10 @@ from pathlib import Path
 from offpath.errors import OffpathError
 from offpath.units import format_bandwidth
 from peers.comparison import Comparison
-from peers.programs import OFFPATH, free_port, output_of
+from peers.programs import BUILD, OFFPATH, free_port, output_of
 
 _PROGRAM = str(Path(OFFPATH).with_name("offpath-replication"))
-_BUILD = Path(__file__).parents[2] / "build/core"
-_REPLICATE = _BUILD / "apps/replication/replicate"
+_REPLICATE = BUILD / "apps/replication/replicate"
 _BYTES, _RUN_BYTES = 2**30, 1024
 _DISK = "/var/tmp"
 _PLAIN = ("--whole-file", "--inplace")
@@ -136,7 +135,7 @@ def _peak_bytes(source: Path) -> float:
 
 def comparisons() -> Iterator[Comparison]:
     os.environ["OFFPATH_REPLICATION_SECRET"] = secrets.token_hex(16)
-    output_of("cmake", "--build", _BUILD, "--target", "replicate")
+    output_of("cmake", "--build", BUILD, "--target", "replicate")
     with tempfile.TemporaryDirectory(dir=_DISK) as name:
         for ratio, data in ((1, "incompressible"), (4, "4:1")):
             source = _make_source(Path(name, "source"), _BYTES, ratio)

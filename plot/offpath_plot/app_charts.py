@@ -27,6 +27,8 @@ _CORES = (
     Quantity("Host cores", "host_cores", "cores"),
     Quantity("SoC cores", "soc_cores", "cores"),
 )
+_MOVED = Quantity("Over the network, per op", "network_bytes_per_op", "bytes")
+_FUNCTIONS = Quantity("Functions", "functions", "count")
 
 Rename = Callable[[str], str]
 
@@ -103,4 +105,34 @@ def charts_of(lineup: Lineup, rename: Rename) -> Iterator[Chart]:
     )
     cores = _under_load(blank("cores-by-load", "Cores at work"), entries, _CORES, rename)
     yield replace(cores, left_out=[*notes, *lineup.savings])
+    counted = [(e, e.rows[0]) for e in entries if positive(e.rows[0], _MOVED.column)]
+    yield _bars(blank("bytes", "Bytes moved"), counted, _MOVED, rename)
     yield _combination(blank("combination", "Combination"), lineup, entries, rename)
+
+
+def charts_by_functions(lineups: Sequence[Lineup], rename: Rename) -> Iterator[Chart]:
+    """One for each run of lineups that differ only in the number of functions."""
+    runs: dict[tuple[object, ...], list[Lineup]] = {}
+    for lineup in sorted(lineups, key=lambda each: positive(each.rows[0], "functions") or 0):
+        runs.setdefault(lineup.setting_but_functions, []).append(lineup)
+    for run in [each for each in runs.values() if each[1:]][:MAX_LINEUPS]:
+        lines: dict[str, list[Sample]] = {}
+        for entry in (entry for lineup in run for entry in lineup.entries[:MAX_ENTRIES]):
+            if (
+                (row := entry.latency)
+                and (count := positive(row, "functions"))
+                and positive(row, "p99_ns")
+            ):
+                ys = tuple(positive(row, y.column) for y in _UNDER_LOAD)
+                lines.setdefault(entry.name, []).append(Sample(row, count, ys))
+        app, *subject = run[0].subject
+        yield Chart(
+            stem=stem_of(f"{stem_of('', app)}-latency-by-functions", *subject),
+            section=SECTION,
+            title=f"Latency with many functions: {', '.join(map(rename, run[0].subject))}",
+            conditions="",
+            x=_FUNCTIONS,
+            panels=_UNDER_LOAD,
+            series=[Series(rename(name), samples) for name, samples in lines.items()],
+            left_out=[f"At the left: {run[0].conditions}."],
+        )

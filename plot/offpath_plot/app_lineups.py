@@ -94,10 +94,14 @@ class Lineup:
             f"{shown['distribution']} {shown['skew'] if row.get('skew') else ''}".strip(),
             *(
                 phrase(c, row.get(c))
-                for c in ("replicas", "participants", "server_threads", "clients")
+                for c in ("replicas", "participants", "functions", "server_threads", "clients")
             ),
         )
         return one_line("; ".join(filter(None, parts)), 4 * _MAX_NAME)
+
+    @property
+    def setting_but_functions(self) -> tuple[object, ...]:
+        return tuple(self.rows[0].get(column) for column in _SETTING if column != "functions")
 
     @property
     def timed(self) -> str:
@@ -106,7 +110,7 @@ class Lineup:
 
     @property
     def savings(self) -> list[str]:
-        """A sentence for each alternative, against the host alone at the highest rate that both kept up."""
+        """A sentence for each alternative, against the host at the highest rate both kept up."""
         cores = {
             entry.name: {row["rate_per_s"]: row for row in entry.loads if _kept_up(row)}
             for entry in self.entries
@@ -120,6 +124,17 @@ class Lineup:
                     f"place of {before:.2f}."
                 )
         return found
+
+    @property
+    def traffic(self) -> list[str]:
+        """A sentence for each alternative whose bytes were counted."""
+        rows = ((entry.name, entry.rows[0]) for entry in self.entries)
+        return [
+            f"Over the network, each op of {name} takes {moved:,.0f}B. Its round trips: "
+            f"{positive(row, 'round_trips_per_op') or 0:.2g}."
+            for name, row in rows
+            if (moved := positive(row, "network_bytes_per_op"))
+        ]
 
     @property
     def gains(self) -> list[str]:

@@ -20,7 +20,7 @@ class AppTable:
     conditions: str
     header: Sequence[str]
     cells: list[list[str]]
-    #: A sentence for each plan, against the best single alternative, and for host cores saved.
+    #: A sentence for each plan, against the best single alternative, and for cores and bytes.
     gains: list[str]
     notes: list[str]
     caption: str
@@ -75,7 +75,7 @@ def table_of(lineup: Lineup) -> AppTable:
         lineup.conditions,
         _HEADER,
         list(map(_cells, lineup.entries)),
-        [*lineup.gains, *lineup.savings],
+        [*lineup.gains, *lineup.savings, *lineup.traffic],
         notes_on(lineup.entries),
         f"Latencies are of {lineup.timed}, with one op in flight. The peak counts all ops, and the "
         "spread is the peak's.",

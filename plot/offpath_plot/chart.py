@@ -19,6 +19,7 @@ Unit = Literal[
     "share",
     "percent",
     "cores",
+    "bytes",
 ]
 
 

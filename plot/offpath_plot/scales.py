@@ -18,6 +18,7 @@ _UNITS = {
     "bandwidth": ((1e3 / 8, "kb/s"), (1e6 / 8, "Mb/s"), (1e9 / 8, "Gb/s")),
     "cpu time": ((1, "ns"), (1e3, "\N{MICRO SIGN}s")),
     "byte rate": ((1e6, "MB/s"), (1e9, "GB/s")),
+    "bytes": ((1, "B"),),
     "cores": ((1, ""),),
     "rate": ((1, "ops/s"), (1e3, "kops/s"), (1e6, "Mops/s")),
 }

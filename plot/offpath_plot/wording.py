@@ -9,6 +9,7 @@ _COUNTED = {
     "server_threads": "server thread",
     "queue_pairs": "QP",
     "replicas": "replica",
+    "functions": "function",
     "participants": "participant",
 }
 _SHORTER = {"initiator": "from", "target": "to", "device": "on", "signal_every": "signal every"}

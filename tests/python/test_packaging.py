@@ -61,7 +61,7 @@ def test_a_wheel_built_from_git_runs_on_its_own(tmp_path):
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     first, moved = (tmp_path_factory.mktemp("install") / name for name in ("first", "moved"))
-    for component in ("library", "replication-library", "actor-library"):
+    for component in ("library", "replication-library", "actor-library", "active-library"):
         run("cmake", "--install", ROOT / "build/core", "--component", component, "--prefix", first)
     return first.rename(moved)
 
@@ -113,6 +113,8 @@ def test_the_examples_build_with_find_package(prefix, plan, tmp_path):
         "usage" in subprocess.run([tmp_path / "replicate"], capture_output=True, text=True).stderr
     )
     assert run(tmp_path / "first_actor") == "1\n3\n6\n"
+    offpath("compile", ROOT / "examples/list_sum.c", cwd=tmp_path)
+    assert run(tmp_path / "active_list", cwd=tmp_path) == "ok 42\n" * 3
     assert len((ROOT / "examples/first_actor.cpp").read_text().splitlines()) < 40
     assert len((ROOT / "examples/echo.cpp").read_text().splitlines()) < 60
     for transport in ("shm", "tcp"):

@@ -1,18 +1,22 @@
 """The steps that every application's run takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from offpath.records import Run
 from offpath.results import Results
 from offpath_bench import measuring, terminal
+from offpath_bench.apps.program import Program
 from offpath_bench.apps.recording import AppPoint, Recorder
-from offpath_bench.apps.site import Site
+from offpath_bench.apps.site import Site, require_suitable, site_on
 from offpath_bench.outcome import Outcome
 from offpath_bench.progress import Progress
 from offpath_bench.suite import no_suite
 from offpath_bench.sweep import Sweeper
+from offpath_bench.testbed import Testbed
 from offpath_paths.plan_format import Plan
 from offpath_paths.planning.workload import Workload
 
@@ -27,6 +31,21 @@ class _HasPoint(Protocol):
 
 
 _Trial = TypeVar("_Trial", bound=_HasPoint)
+
+
+@contextmanager
+def site_for(
+    program: Program, testbed: Testbed, who: str, transport: str | None, wants_soc: bool
+) -> Iterator[Site]:
+    require_suitable(testbed, who)
+    has_soc = wants_soc and "soc" in testbed.roles
+    with measuring.fleet_on(testbed, ["client-host"], ["soc"] * has_soc) as fleet:
+        yield site_on(program, fleet, transport, has_soc, None)
+
+
+def run_on(site: Site, app: str) -> Run:
+    nodes = measuring.machines_of(site.fleet)
+    return Run(origin=f"app {app}", testbed=site.fleet.testbed.content, nodes=nodes)
 
 
 def plan_file_of(given: str) -> Path:

@@ -11,10 +11,10 @@ import typer
 
 from offpath import provenance, store, words
 from offpath.app_columns import PLANNED
-from offpath.columns import PARAMETER_BY_KEY
+from offpath.columns import PARAMETER_BY_KEY, parse_share
 from offpath.errors import InputError, OffpathError
 from offpath.results import Results
-from offpath.tables import Table
+from offpath.tables import Table, within
 from offpath.text import printable
 from offpath_bench import terminal
 from offpath_bench.apps.running import AUTO
@@ -22,6 +22,7 @@ from offpath_bench.apps.schedule import Schedule
 from offpath_bench.commands.options import Flags
 from offpath_bench.commands.run import MAX_REASONS
 from offpath_bench.suite import REPEAT
+from offpath_paths.planning.app_settings import TRANSPORT
 from offpath_plot import app_views
 
 #: The flags of a `Schedule`, with their help.
@@ -36,6 +37,8 @@ SCHEDULE_FLAGS = {
     "repeat": "Repetitions of each point, interleaved. Default: 3.",
     "label": "Kept with each point. Default: the workload's name.",
 }
+
+parse_ratio = within(0, 1, parse_share, "0% to 100%, as in 5% or 0.05")
 
 app = typer.Typer(no_args_is_help=True, help="Run an application, and compare its alternatives.")
 
@@ -52,15 +55,27 @@ NoReportOption = Annotated[
 ]
 
 
+def choice_option(names: Sequence[str], default: str) -> Any:
+    return typer.Option(metavar="NAME[,...]", help=f"Of {', '.join(names)}. Default: {default}.")
+
+
 def alternative_option(names: Sequence[str]) -> Any:
-    help_text = f"Of {', '.join(names)} and {PLANNED}. Default: all."
-    return typer.Option(metavar="NAME[,...]", help=help_text)
+    return choice_option((*names, PLANNED), "all")
+
+
+def choices(typed: list[str] | None, valid: Sequence[str]) -> tuple[str, ...]:
+    """Those of `--alternative`."""
+    flags = Flags({"alternative": typed} if typed else {}, "")
+    return listed(flags, "alternative", partial(words.parse_word, valid=tuple(valid)))
+
+
+def transport_in(flags: Table) -> str | None:
+    return flags.value("transport", lambda text: str(TRANSPORT.parse(text)))
 
 
 def alternatives(typed: list[str] | None, valid: Sequence[str], plan: str | None) -> list[str]:
     """The single ones that are asked for."""
-    parse = partial(words.parse_word, valid=(*valid, PLANNED))
-    names = listed(Flags({"alternative": typed} if typed else {}, ""), "alternative", parse)
+    names = choices(typed, (*valid, PLANNED))
     if PLANNED in names and plan is None:
         raise InputError(f"--alternative {PLANNED} needs --plan FILE, or --plan {AUTO}")
     return [name for name in names or valid if name != PLANNED]

@@ -3,8 +3,6 @@
 from functools import partial
 from typing import Annotated
 
-import typer
-
 from offpath import units, words
 from offpath.columns import PARAMETER_BY_COLUMN, PARAMETER_BY_KEY, parse_count
 from offpath.tables import within
@@ -47,18 +45,11 @@ _MIGRATION_FLAGS = {
 _MOST_STAGES = 20
 
 
-def _of(names: tuple[str, ...], default: str) -> object:
-    return typer.Option(metavar="NAME[,...]", help=f"Of {', '.join(names)}. Default: {default}.")
-
-
-def _words(typed: list[str] | None, valid: tuple[str, ...]) -> tuple[str, ...]:
-    flags = Flags({"alternative": typed} if typed else {}, "")
-    return app.listed(flags, "alternative", partial(words.parse_word, valid=valid))
-
-
 def scheduler(
     testbed: TestbedOption = "local",
-    alternative: Annotated[list[str] | None, _of(disciplines.DISCIPLINES, "all")] = None,
+    alternative: Annotated[
+        list[str] | None, app.choice_option(disciplines.DISCIPLINES, "all")
+    ] = None,
     out: OutOption = None,
     no_report: app.NoReportOption = False,
     **typed: str | None,
@@ -67,7 +58,7 @@ def scheduler(
     flags, timing = (Flags.among(typed, keys) for keys in (_SCHEDULER_FLAGS, _SCHEDULE_FLAGS))
     services = tuple(disciplines.SERVICES)
     job = disciplines.Job(
-        _words(alternative, disciplines.DISCIPLINES) or disciplines.DISCIPLINES,
+        app.choices(alternative, disciplines.DISCIPLINES) or disciplines.DISCIPLINES,
         app.listed(flags, "service", partial(words.parse_word, valid=services)) or services,
         flags.value_or("clock", partial(words.parse_word, valid=disciplines.CLOCKS), "virtual"),
         app.listed(flags, "cores", within(1, 256, parse_count, "1 to 256")) or (None,),
@@ -90,7 +81,9 @@ def _stages(typed: str) -> list[float]:
 
 def migration(
     testbed: TestbedOption = "local",
-    alternative: Annotated[list[str] | None, _of(ALTERNATIVES, f"{SOC},{ADAPTIVE}")] = None,
+    alternative: Annotated[
+        list[str] | None, app.choice_option(ALTERNATIVES, f"{SOC},{ADAPTIVE}")
+    ] = None,
     out: OutOption = None,
     no_report: app.NoReportOption = False,
     **typed: str | None,
@@ -98,13 +91,13 @@ def migration(
     """Overload the SoC for a while, and watch actors move to the host and back."""
     flags = Flags.among(typed, _MIGRATION_FLAGS)
     job = surge.Job(
-        list(map(Way, _words(alternative, ALTERNATIVES) or (SOC, ADAPTIVE))),
+        list(map(Way, app.choices(alternative, ALTERNATIVES) or (SOC, ADAPTIVE))),
         flags.value_or("load", _stages, [0.2, 1.3, 0.2]),
         int(flags.value_or("duration", PARAMETER_BY_KEY["duration"].parse, 10**9)),
         round(flags.value_or("work", within(1e3, 1e7, units.parse_duration, "1us to 10ms"), 5e4)),
         flags.value_or("state_size", within(0, 2**30, units.parse_size, "at most 1GiB"), 2**20),
         flags.value_or("server_threads", within(1, 32, parse_count, "1 to 32"), 1),
-        flags.value("transport", lambda text: str(TRANSPORT.parse(text))),
+        app.transport_in(flags),
         flags.value("label", str),
     )
     machines = load_testbed(testbed)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from offpath import units
-from offpath.columns import PARAMETER_BY_COLUMN, parse_count, parse_share
+from offpath.columns import PARAMETER_BY_COLUMN, parse_count
 from offpath.errors import InputError
 from offpath.tables import within
 from offpath.text import printable
@@ -57,7 +57,8 @@ _TEXT_FLAGS = {
     "time_field": "JSON lines: the one with the time. Windows are then spans of time.",
     "match": "Count only lines in which this RE2 pattern is found.",
     "window": "Its length: lines, or with --time-field a time. Default: 1000, or 60s.",
-    "slide": "How far it moves each time. It must divide the window. Default: a tenth, or if that does not, all.",
+    "slide": "How far it moves each time. It must divide the window. Default: a tenth, or if "
+    "that does not, all.",
     "top": "Words ranked in each window, up to 1,000. Default: 10.",
     "batch_size": "An op is a batch of lines up to this size: 64B to 32KiB. Default: 1KiB.",
 }
@@ -79,9 +80,7 @@ def _store(flags: Flags, _: Path) -> Application:
         flags.value_or("value_size", _size(8, 16 * 2**10), 256),
         float(flags.value_or("skew", _SKEW, 0.99)),
         flags.value_or("replicas", _count(1, 5), 3),
-        flags.value_or(
-            "write_ratio", within(0, 1, parse_share, "0% to 100%, as in 5% or 0.05"), 0.05
-        ),
+        flags.value_or("write_ratio", app.parse_ratio, 0.05),
     )
 
 
@@ -172,7 +171,7 @@ def _command(
             chosen,
             schedule,
             plan == AUTO,
-            flags.value("transport", lambda text: str(TRANSPORT.parse(text))),
+            app.transport_in(flags),
             flags.value("server_threads", _count(1, 32)),
             flags.value("directory", str),
         )

@@ -96,20 +96,36 @@ PARAMETERS = (
         "at_ns",
         None,
         units.parse_duration,
-        "Migration: the middle of the span of time that the row is of.",
+        "In a timeline: the middle of the span of time that the row is of.",
         (0, 1e15),
+        units.format_duration,
+    ),
+    Parameter(
+        "functions",
+        "functions",
+        parse_count,
+        "Active messages: copies of the function that take turns, each compiled by itself.",
+        (1, 1023),
+    ),
+    Parameter("cause", None, str, "Steering: what troubles the host, a hog or load."),
+    Parameter(
+        "delay_threshold_ns",
+        "threshold",
+        units.parse_duration,
+        "Steering: a place where calls wait for longer is overloaded.",
+        (1e3, 1e9),
         units.format_duration,
     ),
 )
 #: Those that say what was asked of the application, and not how it was served.
 WORKLOAD = (
     *("app", "operations", "keys", "key_bytes", "size_bytes", "distribution", "skew"),
-    *("data_ratio", "replicas", "participants"),
+    *("data_ratio", "replicas", "participants", "functions"),
 )
 
-#: Those that run only on the actor runtime itself, and have figures of their own.
-EXPERIMENTS = ("scheduler", "migration")
-ACTOR_APPS = ("paxos-kv", "transactions", "analytics", *EXPERIMENTS)
+#: Those that are of a runtime itself, and have figures of their own.
+EXPERIMENTS = ("scheduler", "migration", "steering")
+ACTOR_APPS = ("paxos-kv", "transactions", "analytics", "scheduler", "migration")
 #: Of an actor's move.
 PHASES = {
     "prepare_ns": "A move's first phase: until the actor's handler has returned.",
@@ -135,6 +151,11 @@ METRICS = {
     "moved_bytes": "What a move copied.",
     **PHASES,
     "pause_ns": "All four.",
+    "network_bytes_per_op": "Active messages: what the client sent, got and read, without the "
+    "transport's headers.",
+    "round_trips_per_op": "The client's calls and one-sided ops for that.",
+    "shift_ns": "Steering: from the start of the trouble until the first flow has left the host.",
+    "return_ns": "From its end until the last is back.",
 }
 
 

@@ -27,3 +27,7 @@ list(APPEND pkg_config_libraries ${dpdk_libraries})
 set(accel_libraries ${OFFPATH_DPDK_LINK_LIBRARIES})
 list(FILTER accel_libraries INCLUDE REGEX "rte_(cryptodev|compressdev)\\.")
 set(OFFPATH_DPDK_ACCEL_LIBRARIES ${accel_libraries} ${dpdk_libraries} PARENT_SCOPE)
+
+set(bpf_libraries ${OFFPATH_DPDK_LINK_LIBRARIES})
+list(FILTER bpf_libraries INCLUDE REGEX "rte_bpf\\.")
+set(OFFPATH_DPDK_BPF_LIBRARIES ${bpf_libraries} ${dpdk_libraries} PARENT_SCOPE)

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from offpath import store
-from offpath.app_columns import PHASES, served_by
-from offpath.records import Histogram
+from offpath.app_columns import PHASES
 from offpath.units import format_size
-from offpath_bench import figures, terminal
+from offpath_bench import terminal
 from offpath_bench.agent import Message
+from offpath_bench.apps import timeline
 from offpath_bench.apps.actors.groups import Groups, Setup, moves_in, obstacle
-from offpath_bench.apps.actors.running import run_on, site_for
+from offpath_bench.apps.actors.replies import PROGRAM
 from offpath_bench.apps.actors.ways import HOST, SOC, Way
 from offpath_bench.apps.recording import AppPoint, Recorder
+from offpath_bench.apps.running import run_on, site_for
 from offpath_bench.apps.site import Site
 from offpath_bench.launcher import NodeError
 from offpath_bench.outcome import Outcome
@@ -67,12 +68,7 @@ class _Surge:
         bin_ns = self._job.stage_ns / _BINS_PER_STAGE
         for number, each in enumerate(bins):
             point = self._point(groups.way.name, at_ns=round((number + 0.5) * bin_ns))
-            outcome = Outcome(point.parameters, metrics=figures.latency_metrics(each["latencies"]))
-            if count := outcome.metrics["samples"]:
-                outcome.histogram = Histogram(**{k: each["latencies"][k] for k in ("ns", "counts")})
-                outcome.metrics["ops_per_s"] = round(count * 1e9 / bin_ns, 3)
-                outcome.metrics[served_by(HOST)] = round(each["on_host"] / count, 6)
-            self._add(groups, point, outcome)
+            self._add(groups, point, timeline.outcome_of(point.parameters, each, bin_ns))
         made = Counter[str]()
         for source, move in moves_in(status):
             point = self._point(f"move to {HOST if source == SOC else SOC}")
@@ -111,7 +107,7 @@ class _Surge:
 
 def measure(testbed: Testbed, job: Job, directory: Path) -> None:
     store.require_unused(directory)
-    with site_for(testbed, "migration", job.transport, wants_soc=True) as site:
+    with site_for(PROGRAM, testbed, "migration", job.transport, wants_soc=True) as site:
         run = run_on(site, "migration")
         with store.create(directory, run) as writer:
             surge = _Surge(site, job, Recorder(testbed, run.id, writer))

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from offpath_bench.apps.program import Greeting, Opened, Program, Thread
+from offpath_bench.apps.timeline import Bin
 from offpath_bench.replies import Latencies, Shapes
 
 _Port = Annotated[int, Field(ge=0, le=65535)]
@@ -56,13 +57,8 @@ class _Scheduled(_Timed):
     drr_cores: NonNegativeInt
 
 
-class _Bin(BaseModel):
-    latencies: Latencies | None
-    on_host: NonNegativeInt
-
-
 class _Surged(BaseModel):
-    bins: list[_Bin]
+    bins: list[Bin]
 
 
 class _Rank(BaseModel):

@@ -1,15 +1,13 @@
 """A whole run of an actor application: from a testbed and what is asked of it to results."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from offpath import store
 from offpath.errors import InputError, OffpathError
-from offpath.records import Run
-from offpath_bench import measuring, terminal
+from offpath_bench import terminal
 from offpath_bench.apps import running
 from offpath_bench.apps.actors import ways
 from offpath_bench.apps.actors.applications import Analytics, Application
@@ -21,7 +19,7 @@ from offpath_bench.apps.actors.workload import workload_of
 from offpath_bench.apps.program import Processes
 from offpath_bench.apps.recording import AppPoint, Recorder
 from offpath_bench.apps.schedule import Schedule
-from offpath_bench.apps.site import Site, require_suitable, site_on
+from offpath_bench.apps.site import Site
 from offpath_bench.launcher import NodeError
 from offpath_bench.request import Parameters
 from offpath_bench.sweep import Sweeper
@@ -40,19 +38,6 @@ class Job:
     transport: str | None = None
     threads: int | None = None
     directory: str | None = None
-
-
-@contextmanager
-def site_for(testbed: Testbed, who: str, transport: str | None, wants_soc: bool) -> Iterator[Site]:
-    require_suitable(testbed, who)
-    has_soc = wants_soc and "soc" in testbed.roles
-    with measuring.fleet_on(testbed, ["client-host"], ["soc"] * has_soc) as fleet:
-        yield site_on(PROGRAM, fleet, transport, has_soc, None)
-
-
-def run_on(site: Site, app: str) -> Run:
-    nodes = measuring.machines_of(site.fleet)
-    return Run(origin=f"app {app}", testbed=site.fleet.testbed.content, nodes=nodes)
 
 
 def _require_pattern(site: Site, pattern: str) -> None:
@@ -122,12 +107,16 @@ def measure(testbed: Testbed, job: Job, directory: Path) -> None:
     store.require_unused(directory)
     application = job.application
     wants_soc = job.makes_plan or any(way.needs.soc for way in job.ways)
-    with site_for(testbed, application.name, job.transport, wants_soc) as site:
+    with running.site_for(PROGRAM, testbed, application.name, job.transport, wants_soc) as site:
         if job.makes_plan and (reason := obstacle(site, Way(SOC))):
             raise InputError(f"--plan {running.AUTO} needs a SoC for the actors: {reason}")
         if isinstance(application, Analytics):
             _require_pattern(site, application.pattern)
-        run, setup, chosen = run_on(site, application.name), _setup(site, job), list(job.ways)
+        run, setup, chosen = (
+            running.run_on(site, application.name),
+            _setup(site, job),
+            list(job.ways),
+        )
         runner = Runner(site, application, setup)
         with store.create(directory, run) as writer:
             probes = _probe(site, job, runner, map(Way, (HOST, SOC) * job.makes_plan))

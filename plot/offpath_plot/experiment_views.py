@@ -1,6 +1,7 @@
-"""Tables and figures of the actor runtime itself: its scheduler, and a migration's timeline."""
+"""Tables and figures of the runtimes themselves: the actors' scheduler, and two timelines."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from offpath import units
 from offpath.app_columns import PHASES, served_by
@@ -16,7 +17,9 @@ from offpath_plot.wording import one_line, phrase
 _SETTINGS = {
     "scheduler": ("service_times", "server_threads", "clock", "tail_threshold_ns"),
     "migration": ("operations", "work_ns", "server_threads", "transport", "duration_ns"),
+    "steering": ("cause", "delay_threshold_ns", "transport", "duration_ns"),
 }
+_TIMELINES = {"migration": "Overloading the SoC", "steering": "Troubling the host"}
 _ORIGIN = ("label", "testbed", "source")
 _MAX_TEXT = 240
 
@@ -39,7 +42,13 @@ def _settings(rows: Iterable[Row], app: str) -> list[list[Row]]:
 
 
 def _subject(row: Row) -> list[str]:
-    parts = (row["app"], row.get("label"), row.get("service_times"), row.get("transport"))
+    parts = (
+        row["app"],
+        row.get("label"),
+        row.get("service_times"),
+        row.get("cause"),
+        row.get("transport"),
+    )
     return [one_line(str(part), 60) for part in parts if part]
 
 
@@ -51,7 +60,10 @@ def _conditions(row: Row) -> str:
             phrase("tail_threshold_ns", row.get("tail_threshold_ns")),
         ]
     else:
-        parts += [str(row.get("operations")), phrase("work_ns", row.get("work_ns"))]
+        parts += [
+            str(row.get("operations")),
+            *(phrase(c, row.get(c)) for c in ("work_ns", "delay_threshold_ns")),
+        ]
     return one_line("; ".join(filter(None, parts)), _MAX_TEXT)
 
 
@@ -88,7 +100,7 @@ def _scheduler_table(rows: Sequence[Row]) -> AppTable:
     return _table(rows, header, cells, caption)
 
 
-def _migration_tables(rows: Sequence[Row]) -> Iterator[AppTable]:
+def _timeline_tables(rows: Sequence[Row]) -> Iterator[AppTable]:
     def highest(its: Sequence[Row], column: str) -> Row:
         return max(its, key=lambda row: positive(row, column) or 0)
 
@@ -99,8 +111,18 @@ def _migration_tables(rows: Sequence[Row]) -> Iterator[AppTable]:
         for name, its in _lines(rows, _TIME).items()
     ]
     header = ("alternative", "worst p50", "worst p99", "most on host", "on host at the end")
-    caption = "Of each twentieth of a stage. No request was lost, doubled or reordered."
-    yield _table(rows, header, cells, caption)
+    caption = "Of short spans of time. No request was lost."
+    shifts = [
+        f"The first flow left after {_time_of(row, 'shift_ns')}. "
+        + (
+            f"All were back {_time_of(row, 'return_ns')} after the end."
+            if positive(row, "return_ns")
+            else "Not all came back."
+        )
+        for row in rows
+        if positive(row, "shift_ns")
+    ]
+    yield replace(_table(rows, header, cells, caption), gains=shifts)
     if moves := [row for row in rows if positive(row, "pause_ns")]:
         cells = [
             [one_line(str(row.get("alternative")), 60), str(row["repetitions"])]
@@ -116,8 +138,8 @@ def _migration_tables(rows: Sequence[Row]) -> Iterator[AppTable]:
 
 def tables(rows: Sequence[Row]) -> Iterator[AppTable]:
     yield from map(_scheduler_table, _settings(rows, "scheduler"))
-    for own in _settings(rows, "migration"):
-        yield from _migration_tables(own)
+    for own in (each for app in _TIMELINES for each in _settings(rows, app)):
+        yield from _timeline_tables(own)
 
 
 def _chart(
@@ -147,5 +169,6 @@ def _chart(
 def charts(rows: Sequence[Row], rename: Rename) -> Iterator[Chart]:
     for own in _settings(rows, "scheduler")[: app_charts.MAX_LINEUPS]:
         yield _chart(own, f"Scheduling, {own[0].get('clock')} clock", _LOAD, _TAILS, rename)
-    for own in _settings(rows, "migration")[: app_charts.MAX_LINEUPS]:
-        yield _chart(own, "Overloading the SoC", _TIME, _TIMELINE, rename)
+    for app, title in _TIMELINES.items():
+        for own in _settings(rows, app)[: app_charts.MAX_LINEUPS]:
+            yield _chart(own, title, _TIME, _TIMELINE, rename)

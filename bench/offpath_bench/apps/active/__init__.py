@@ -1,0 +1,1 @@
+"""Measures active messages: `offpath app hash-table`, `btree` and `steering`."""
