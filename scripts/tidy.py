@@ -25,6 +25,8 @@ PER_FILE = (
     "misc-unused-using-decls",
     "readability-redundant-preprocessor",
 )
+#: With the default of 225,000 nodes, the analyzer spends most of its time in the standard library.
+FLAGS = ("-fno-caret-diagnostics", "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000")
 
 
 def ask(option: str, folder: Path) -> str:
@@ -43,7 +45,7 @@ def without_shared_checks(folder: Path) -> str:
 
 
 def tidy(database: Path, file: Path, *options: str) -> subprocess.CompletedProcess[str]:
-    command = ["clang-tidy", "--quiet", "--extra-arg=-fno-caret-diagnostics", *options]
+    command = ["clang-tidy", "--quiet", *(f"--extra-arg={each}" for each in FLAGS), *options]
     return subprocess.run(
         [*command, "-p", database, file],
         stdout=subprocess.PIPE,

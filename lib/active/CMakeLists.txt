@@ -10,8 +10,8 @@ if(NOT OFFPATH_DPDK_BPF_LIBRARIES OR NOT OFFPATH_ELF_LIBRARY OR NOT OFFPATH_CLAN
 endif()
 
 add_library(offpath_active STATIC
-  checker.cpp control_flow.cpp datagrams.cpp executor.cpp flow_switch.cpp functions.cpp links.cpp
-  memory_port.cpp node.cpp object_file.cpp program.cpp registry.cpp station.cpp steering.cpp)
+  checker.cpp control_flow.cpp datagrams.cpp detours.cpp executor.cpp flow_switch.cpp functions.cpp
+  links.cpp memory_port.cpp node.cpp object_file.cpp program.cpp registry.cpp station.cpp steering.cpp)
 add_library(offpath::active ALIAS offpath_active)
 set_target_properties(offpath_active PROPERTIES EXPORT_NAME active OUTPUT_NAME offpath-active
   POSITION_INDEPENDENT_CODE ON)

@@ -14,11 +14,13 @@ std::vector<std::size_t> successors_of(const Code& code, std::size_t at) {
   if (its.its_class() == Instruction::jump && its.condition() != Jump::call) {
     if (its.condition() == Jump::exit) return {};
     if (its.condition() == Jump::always) next.clear();
-    next.push_back(at + 1 + its.offset);
+    // First, so that in the order the next instruction follows where it can.
+    next.insert(next.begin(), at + 1 + its.offset);
   }
   for (const std::size_t each : next) {
     // The second half of a constant has the code 0.
-    if (each >= code.instructions.size() || code.instructions[each].code == 0) {
+    if (each >= code.instructions.size() || code.instructions[each].code == 0 ||
+        (its.code == Instruction::kLoadConstant && code.instructions[at + 1].code != 0)) {
       throw Rejection(at, "it leads out of the code. Its behaviour in C may be undefined");
     }
   }
@@ -49,6 +51,10 @@ std::vector<std::size_t> order_of(const Code& code) {
       path.push_back(*due);
     }
   }
+  for (std::size_t at = 0; at < marks.size(); ++at) {
+    if (marks[at] != Mark::done) throw Rejection(at, "nothing leads here");
+    if (code.instructions[at].code == Instruction::kLoadConstant) ++at;
+  }
   std::ranges::reverse(order);
   std::vector<std::uint64_t> paths(marks.size());
   paths[0] = 1;
@@ -56,8 +62,8 @@ std::vector<std::size_t> order_of(const Code& code) {
   for (const std::size_t at : order) {
     if ((steps += paths[at]) > kMostPathSteps) {
       throw Rejection(at,
-                      "too many paths lead here to verify them all. Each `if` in a row doubles "
-                      "them: use arithmetic, or leave early");
+                      "too many paths lead here to verify them all. Each `if` or comparison in a "
+                      "row doubles them: use arithmetic on bits, or leave early");
     }
     for (const std::size_t next : successors_of(code, at)) paths[next] += paths[at];
   }

@@ -66,7 +66,11 @@ void Executor::take_call(const Origin& origin, const Header& header, Bytes body,
 void Executor::advance(Invocation& its, bool may_fetch) {
   if (its.function > kMaxFunction) return end(its, Outcome::no_function);
   const Loaded* loaded = functions_.find(its.function, its.progress.generation);
-  if (loaded != nullptr) return loaded->program ? run(its, *loaded) : send_on(its, Place::host);
+  if (loaded != nullptr && loaded->program) return run(its, *loaded);
+  if (loaded != nullptr) {
+    const bool is_from_host = its.origin.kind == Origin::peer && its.origin.place == Place::host;
+    return is_from_host ? end(its, Outcome::no_function) : send_on(its, Place::host);
+  }
   if (options_.place == Place::host || !may_fetch) return end(its, Outcome::no_function);
   if (links_.server(Place::host) == nullptr) return end(its, Outcome::unreachable);
   lacking_.push(&its);
@@ -154,18 +158,26 @@ void Executor::send_on(Invocation& its, Place server) {
   Way& way = ways_[index_of(server)];
   if (way.open == Links::kMostCalls) return way.waiting.push(&its);
   const Bytes message = its.write(draft_, its.stay == Invocation::kNoLimit ? 0 : 1);
-  if (links_.ask(server, message, invocations_.number_of(its)) != Sent::yes)
-    return end(its, Outcome::unreachable);
+  const Sent sent = links_.ask(server, message, invocations_.number_of(its));
+  if (sent == Sent::busy) return way.waiting.push(&its);
+  if (sent != Sent::yes) return end(its, Outcome::unreachable);
   ++way.open;
   ++counts_.round_trips;
   counts_.bytes += message.size();
 }
 
+void Executor::send_waiting() {
+  if (unsent_fetch_) fetch_next(*unsent_fetch_);
+  for (const Place server : {Place::host, Place::soc}) {
+    Way& way = ways_[index_of(server)];
+    for (std::size_t left = way.waiting.size(); left > 0 && way.open < Links::kMostCalls; --left)
+      send_on(*way.waiting.pop(), server);
+  }
+}
+
 void Executor::take_answer(Place server, std::uint64_t number, const std::optional<Header>& header,
                            Bytes body) {
-  Way& way = ways_[index_of(server)];
-  --way.open;
-  while (way.open < Links::kMostCalls && !way.waiting.empty()) send_on(*way.waiting.pop(), server);
+  --ways_[index_of(server)].open;
   Invocation& its = invocations_[number];
   if (!header) return end(its, Outcome::unreachable);
   counts_.bytes += sizeof *header + body.size();
@@ -187,9 +199,11 @@ void Executor::take_completion(const Completion& completion) {
   advance(its);
 }
 
-void Executor::fetch_next(const Piece& piece) {
+void Executor::fetch_next(Piece piece) {
   const Header header{.kind = Kind::fetch, .number = lacking_.front()->function};
-  links_.ask(Place::host, draft_.of(header, bytes_in(piece)), Links::tag_of(Kind::fetch));
+  const Sent sent =
+      links_.ask(Place::host, draft_.of(header, bytes_in(piece)), Links::tag_of(Kind::fetch));
+  unsent_fetch_ = sent == Sent::busy ? std::optional(piece) : std::nullopt;
 }
 
 void Executor::take_piece(Bytes body, Nanos time) {
@@ -209,6 +223,7 @@ void Executor::note_loss(Place server) {
   if (server != Place::host) return;
   functions_.forget_all();
   covered_ = 0;
+  unsent_fetch_.reset();
   while (!lacking_.empty()) end(*lacking_.pop(), Outcome::unreachable);
 }
 

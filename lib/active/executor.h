@@ -45,6 +45,9 @@ class Executor {
   /// The answer to a `fetch`. This one throws `Error` if that is unsound.
   void take_piece(Bytes body, Nanos time);
   void note_loss(Place server);
+  /// What found no room on a channel. A request's room is free only once the NIC has told of its
+  /// sending, which may be after its answer.
+  void send_waiting();
 
   /// The own calls that have ended since the last time. It frees those that it returned then.
   std::span<const Result> hand_out_results();
@@ -55,7 +58,7 @@ class Executor {
   void reach_remote(Invocation& its);
   void pause(Invocation& its);
   void send_on(Invocation& its, Place server);
-  void fetch_next(const Piece& piece);
+  void fetch_next(Piece piece);
   void end(Invocation& its, Outcome outcome);
   void end(Invocation& its, const Result& result);
   void answer(const Origin& origin, const Datagrams::Sender* sender, Bytes message);
@@ -79,6 +82,7 @@ class Executor {
   /// The first one's function is being fetched, on behalf of the first `covered_`.
   Fifo<Invocation*> lacking_;
   std::size_t covered_ = 0;
+  std::optional<Piece> unsent_fetch_;
   /// Those not yet handed out, and those that were last.
   std::array<std::vector<Result>, 2> results_;
   std::array<std::vector<Invocation*>, 2> ended_;

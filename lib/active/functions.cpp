@@ -62,9 +62,14 @@ std::optional<Piece> Functions::take_piece(FunctionId id, Bytes answer, Nanos ti
                  .first = static_cast<std::uint32_t>(instructions_.size())};
   }
   Loaded loaded{nullptr, piece->rights, generation_};
-  if (piece->total > 0) {
-    loaded.program =
-        std::make_shared<Program>(Code{std::exchange(instructions_, {}), piece->state_bytes});
+  try {
+    if (piece->total > 0) {
+      loaded.program =
+          std::make_shared<Program>(Code{std::exchange(instructions_, {}), piece->state_bytes});
+    }
+  } catch (const Error&) {
+    // Another release of DPDK may refuse what the host's took. Its calls then go to the host.
+    loaded.program = nullptr;
   }
   put(id, generation_ != 0 ? std::make_shared<Loaded>(std::move(loaded)) : nullptr, time);
   return std::nullopt;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "active/checker.h"
+#include "active/detours.h"
 
 namespace offpath::active {
 namespace {
@@ -35,7 +36,7 @@ std::pair<rte_bpf*, std::string> load_with_log(const rte_bpf_prm& parameters) {
 }
 
 /// Its lines read as "evaluate: memory boundary violation at pc: 12".
-[[noreturn]] void refuse_as_in(std::string_view log) {
+[[noreturn]] void refuse_as_in(std::string_view log, const Detoured& code) {
   constexpr std::string_view kMark = " at pc:";
   log = log.substr(0, log.find('\n'));
   const std::size_t mark = log.find(kMark);
@@ -47,25 +48,28 @@ std::pair<rte_bpf*, std::string> load_with_log(const rte_bpf_prm& parameters) {
   std::from_chars(number.begin(), number.end(), instruction);
   const std::size_t prefix = log.rfind(": ", mark);
   const std::size_t start = prefix == std::string_view::npos ? 0 : prefix + 2;
-  throw Rejection(instruction,
-                  text("DPDK's verifier refuses it: {}", log.substr(start, mark - start)));
+  const std::string_view why = log.substr(start, mark - start);
+  throw Rejection(code.origins.at(instruction),
+                  text("DPDK's verifier refuses it: {}{}", why,
+                       why.starts_with("memory boundary") ? ". Use OFFPATH_INDEX" : ""));
 }
 
 }  // namespace
 
 Program::Program(Code code) : code_(std::move(code)) {
   require_safe(code_);
+  const Detoured detoured(code_);
   rte_bpf_prm parameters{};
-  parameters.ins = reinterpret_cast<const ebpf_insn*>(code_.instructions.data());
-  parameters.nb_ins = code_.instructions.size();
+  parameters.ins = reinterpret_cast<const ebpf_insn*>(detoured.instructions.data());
+  parameters.nb_ins = detoured.instructions.size();
   parameters.prog_arg = {RTE_BPF_ARG_PTR, code_.frame_bytes(), 0};
   const auto [loaded, log] = load_with_log(parameters);
-  if (loaded == nullptr) refuse_as_in(log);
+  if (loaded == nullptr) refuse_as_in(log, detoured);
   loaded_.reset(loaded, rte_bpf_destroy);
   rte_bpf_jit jit{};
   rte_bpf_get_jit(loaded, &jit);
-  compiled_ = jit.func;
-  if (compiled_ == nullptr) fail("DPDK cannot compile it for this machine: {}", log);
+  compiled_ = {jit.func};
+  if (jit.func == nullptr) fail("DPDK cannot compile it for this machine: {}", log);
 }
 
 std::uint64_t Program::interpret(offpath_frame* frame) const noexcept {

@@ -23,7 +23,7 @@ static_assert(sizeof(Rights) == 32 && kMaxRegion == OFFPATH_MAX_REGION);
 inline constexpr std::uint32_t kMostSteps = 65'536;
 
 struct Loaded {
-  /// Null on a client that may not have it.
+  /// Null on a node that may not have it, or cannot load it.
   std::shared_ptr<const Program> program;
   Rights rights;
   /// The registry's version when it was loaded.

@@ -90,6 +90,7 @@ std::span<const Result> Station::poll() {
       message.kind == Message::Kind::request ? take_request(message) : take_reply(message);
     }
   }
+  executor_.send_waiting();
   for (const auto& memory : links_.memory_ports()) {
     for (const Completion& each : memory->poll()) {
       was_busy_ = true;
@@ -211,11 +212,10 @@ void Station::end_window() {
   if (switch_) switch_->follow(steering_, time_);
   functions_.forget_expired(time_);
   for (const Place server : {Place::host, Place::soc}) {
-    if (links_.server(server) == nullptr ||
-        std::exchange(is_asked_[static_cast<std::size_t>(server)], true))
-      continue;
-    links_.ask(server, draft_.of({.kind = Kind::status}, bytes_in(version_)),
-               Links::tag_of(Kind::status));
+    bool& is_asked = is_asked_[static_cast<std::size_t>(server)];
+    if (links_.server(server) == nullptr || is_asked) continue;
+    is_asked = links_.ask(server, draft_.of({.kind = Kind::status}, bytes_in(version_)),
+                          Links::tag_of(Kind::status)) == Sent::yes;
   }
 }
 

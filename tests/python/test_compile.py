@@ -50,6 +50,21 @@ def test_a_rejection_shows_the_line_and_keeps_the_old_object(tmp_path, line, rea
     assert old.read_text() == "the last good one"
 
 
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("m->n = m->table[OFFPATH_INDEX(m->n, 6)];", "power of two"),
+        ("if (m->n < 8) m->n = m->table[m->n];", "Use OFFPATH_INDEX"),
+        ("OFFPATH_FAA(m->table, 1, 0, 1);", "8 bytes"),
+        ("m->n = (int64_t)m->n / (int64_t)m->table[0];", "signed division"),
+    ],
+)
+def test_what_is_good_c_but_no_function_gets_short_advice(tmp_path, line, reason):
+    source = written(tmp_path / "f.c", f"{START}  {line}\nOFFPATH_END\n")
+    complaint = offpath("compile", source, cwd=tmp_path, status=2).stderr
+    assert reason in complaint and len(complaint.splitlines()) < 15
+
+
 def test_what_is_no_function_is_refused(tmp_path):
     source = written(tmp_path / "f.c", "int f(void) { return 1; }\n")
     assert "OFFPATH_BEGIN" in offpath("compile", source, cwd=tmp_path, status=2).stderr

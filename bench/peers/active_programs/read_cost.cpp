@@ -56,7 +56,7 @@ int main(int count, char** arguments) {
       walk_plainly(walk, regions[0]);
     } else {
       walk_by_steps(walk, {.reads = 1, .steps = kMostSteps}, regions,
-                    way == "jit" ? program.compiled() : offpath_step);
+                    way == "jit" ? program.compiled() : Program::Step{offpath_step});
     }
     if (walk.left != 0) return 1;
   }

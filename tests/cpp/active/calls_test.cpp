@@ -75,6 +75,16 @@ TEST(Calls, GoBackAndForthBetweenTheOwnersOfAtomicsAndLoseNoCount) {
   EXPECT_THAT((std::array{trio.word(3, 0), trio.word(4, 0)}), ElementsAre(3000, 6000));
 }
 
+TEST(Calls, WaitForRoomOnAChannelWhoseSendsCompleteLate) {
+  Errands trio("rdma:roce");
+  trio.start();
+  const errand read{ERRAND_READ, 2, 16, 8, 0, 0, {}};
+  std::vector<std::uint64_t> tags;
+  for (std::size_t i = 0; i < 3000; ++i)
+    tags.push_back(trio.begin(Trio::kEverywhere[i % 3], 1, bytes_in(read)));
+  for (const std::uint64_t tag : tags) ASSERT_EQ(trio.await(tag).outcome, Outcome::ok);
+}
+
 TEST(Calls, OfAFaultyFunctionEndCleanlyEverywhere) {
   Errands trio;
   trio.start();

@@ -64,6 +64,8 @@ TEST(Verifier, RefusesFaultyCode) {
       {{load(2, 1, 32), load(0, 2, 0)}, "number as an address"},
       {{kZeroResult, {0x15, 0, 0, -2}}, "this loop"},
       {{{0x05, 0, 0, 9}}, "out of the code"},
+      {{{Instruction::kLoadConstant}, kZeroResult}, "out of the code"},
+      {{kZeroResult, kExit}, "nothing leads here"},
       {{{0x85, 0, 0, 0, 1}}, "calls a function"},
       {{kZeroResult, alu(Alu::add, 10, 8)}, "not among those allowed"},
       {{kZeroResult, {0xdb, 1, 0, 32}}, "not among those allowed"},
@@ -79,6 +81,37 @@ TEST(Verifier, RefusesFaultyCode) {
     only_by_ours += dpdk_accepts(code) ? 1 : 0;
   }
   EXPECT_GT(only_by_ours, 0);
+}
+
+TEST(Programs, GoRoundTheFaultsOfDpdk) {
+  const auto result_of_step = [](std::vector<Instruction> instructions) {
+    instructions.push_back(kExit);
+    offpath_frame frame{{}, 0x0102030405060708, 0, 0};
+    return Program({std::move(instructions), 0}).compiled()(&frame);
+  };
+  EXPECT_EQ(result_of_step({load(0, 1, 8), {0xdc, 0, 0, 0, 32}}), 0x08070605);
+  EXPECT_EQ(
+      result_of_step({{Instruction::kLoadConstant}, {0, 0, 0, 0, INT32_MIN}, alu(Alu::mod, 0, -1)}),
+      std::uint64_t{1} << 63U);
+  EXPECT_EQ(result_of_step({load(0, 1, 8),
+                            load(2, 1, 16),
+                            {0x15, 2, 0, 1},
+                            kExit,
+                            alu_of(Alu::div, 0, 2),
+                            alu(Alu::add, 0, 1)}),
+            OFFPATH_OP_FAULT);
+}
+
+TEST(Programs, JumpBackByAnyDistance) {
+  for (std::int16_t count = 0; count < 80; ++count) {
+    Code code{{kZeroResult, {0x05, 0, 0, static_cast<std::int16_t>(count + 1)}}, 0};
+    for (int i = 0; i < count; ++i) code.instructions.push_back(alu_of(Alu::mov, 2, 0));
+    code.instructions.insert(
+        code.instructions.end(),
+        {kExit, alu(Alu::add, 0, 7), {0x05, 0, 0, static_cast<std::int16_t>(-count - 3)}});
+    offpath_frame frame{};
+    EXPECT_EQ(Program(code).compiled()(&frame), 7) << count;
+  }
 }
 
 TEST(Verifier, RefusesTooManyPathsAtOnce) {
@@ -179,6 +212,8 @@ Code random_code(SeededRandom& random) {
         Instruction{static_cast<std::uint8_t>(width | 2U), base, 0, offset, constant},
         Instruction{static_cast<std::uint8_t>(width | 3U), base, number(), offset}};
     code.instructions.push_back(choices[any(choices.size())]);
+    if (any(16) == 0)
+      code.instructions.insert(code.instructions.end(), {{0x55, number(), 0, 1}, kExit});
     if (any(8) != 0) continue;
     code.instructions.push_back(alu(any(2) == 0 ? Alu::bit_and : Alu::mod, index, any(100)));
     code.instructions.push_back(alu_of(Alu::add, 7, index));

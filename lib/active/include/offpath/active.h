@@ -57,8 +57,9 @@ class Registry {
   /// before the first node, and a host's ids differ from its SoC's. Throws `Error`.
   std::span<std::byte> add_region(RegionId id, std::size_t bytes, Exposure exposure = {});
 
-  /// Replaces any with that id. Calls that have begun end as they began, if within a second. The
-  /// SoC and the clients follow within about 10 ms. Both throw `Error`.
+  /// Replaces any with that id. A call never changes its function midway: it ends as `no_function`
+  /// on a node that lacks the old one, which those that had it keep for a second. The SoC and the
+  /// clients follow within about 10 ms. Both throw `Error`.
   void load(FunctionId id, const Function& function, const Grant& grant);
   void unload(FunctionId id);
 
@@ -76,7 +77,8 @@ enum class Outcome : std::uint8_t {
   /// A region does not exist, or has not those bytes; or an atomic is not aligned.
   out_of_bounds,
   out_of_steps,
-  /// It divided by zero, or gave a length that its state does not have.
+  /// It divided by zero, gave a length that its state does not have, or has a memory operation
+  /// within a `switch`.
   fault,
   /// The caller's bytes are more than its state, or the message is damaged.
   bad_message,
@@ -174,7 +176,8 @@ class Node {
   [[nodiscard]] bool call(Place place, FunctionId function, std::span<const std::byte> bytes,
                           std::uint64_t tag = 0);
 
-  /// Serves the peers, and returns this node's own calls that have ended. It never blocks.
+  /// Serves the peers, and returns this node's own calls that have ended. It waits only to make a
+  /// connection (up to 5 s) and to compile a function that it has fetched.
   std::span<const Result> poll();
 
  private:

@@ -49,12 +49,14 @@
 /// On the 8 bytes at an offset that is a multiple of 8. `old`, in the state, gets what was there.
 #define OFFPATH_CAS(old, region, offset, expected_value, new_value)          \
   do {                                                                       \
+    _Static_assert(sizeof(old) == 8, "an atomic takes 8 bytes");             \
     offpath_frame->expected = (expected_value);                              \
     offpath_frame->operand = (new_value);                                    \
     OFFPATH_AWAIT_(OFFPATH_OP_CAS, old, region, offset, 8, __COUNTER__ + 1); \
   } while (0)
 #define OFFPATH_FAA(old, region, offset, addend)                             \
   do {                                                                       \
+    _Static_assert(sizeof(old) == 8, "an atomic takes 8 bytes");             \
     offpath_frame->operand = (addend);                                       \
     OFFPATH_AWAIT_(OFFPATH_OP_FAA, old, region, offset, 8, __COUNTER__ + 1); \
   } while (0)
@@ -73,11 +75,12 @@
 #endif
 
 /// `index` modulo `count`, a power of two, in a way that shows the verifier that it is in bounds.
-#define OFFPATH_INDEX(index, count)      \
-  __extension__({                        \
-    uint64_t offpath_index = (index);    \
-    __asm__("" : "+r"(offpath_index));   \
-    offpath_index&((uint64_t)(count)-1); \
+#define OFFPATH_INDEX(index, count)                                                  \
+  __extension__({                                                                    \
+    _Static_assert(((count) & ((count)-1)) == 0, "pad the array to a power of two"); \
+    uint64_t offpath_index = (index);                                                \
+    __asm__("" : "+r"(offpath_index));                                               \
+    offpath_index&((uint64_t)(count)-1);                                             \
   })
 
 // The rest is what the macros and the runtime agree on. Functions have no use for it.
