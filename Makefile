@@ -9,7 +9,7 @@ CPP_FILES = $(shell find apps lib paths bench tests examples -name '*.[ch]' -o -
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help run build kvs replication actors active test test-core test-arm64 lint format lab plots peers clean
+.PHONY: help run build kvs replication actors active pool test test-core test-arm64 lint format lab plots peers clean
 .PHONY: packages agent micro router cpp-tests
 
 help:
@@ -19,6 +19,7 @@ help:
 	@echo 'make replication  build file replication; the program is $(BIN)/offpath-replication'
 	@echo 'make actors     build the actor applications: paxos-kv, transactions and analytics'
 	@echo 'make active     build active messages: offpath compile, hash-table and btree'
+	@echo 'make pool       build packet pipelines: offpath pool, and its six applications'
 	@echo 'make test       every test; test-core leaves out the lab, arm64 and packaging'
 	@echo 'make lint       ruff, mypy, clang-format and clang-tidy; format applies the formatters'
 	@echo 'make lab        measure two Soft-RoCE guests'
@@ -32,21 +33,22 @@ MICRO := $(if $(SUITE),$(shell grep -qsE '^\s*\[\[?\s*(compute|accel)\s*\]' \
 MICRO := $(if $(filter full full-short,$(SUITE)),micro,$(MICRO))
 
 run: PACKAGES := python core $(if $(MICRO),compute dpdk)
-build: PACKAGES := python core compute dpdk apps replication actors active
+build: PACKAGES := python core compute dpdk apps replication actors active pool
 kvs: PACKAGES := python core apps
 replication: PACKAGES := python core apps replication
 actors: PACKAGES := python core apps actors
 active: PACKAGES := python core apps dpdk active
+pool: PACKAGES := python core apps compute dpdk pool
 test-core: PACKAGES := python core test compute apps replication actors
-test: PACKAGES := python core test compute dpdk apps replication actors active switch arm64 lab
+test: PACKAGES := python core test compute dpdk apps replication actors active pool switch capture arm64 lab
 test-arm64: PACKAGES := core test compute apps arm64
-lint format: PACKAGES := python core test compute dpdk apps replication actors active lint
+lint format: PACKAGES := python core test compute dpdk apps replication actors active pool lint
 lab: PACKAGES := python core lab
-peers: PACKAGES := python core dpdk apps replication actors active lab peers
+peers: PACKAGES := python core compute dpdk apps replication actors active pool lab peers
 
 ifdef LIST
 
-run build kvs replication actors active test test-core test-arm64 lint format lab peers:
+run build kvs replication actors active pool test test-core test-arm64 lint format lab peers:
 	@scripts/install-packages --list $(PACKAGES)
 plots: ;
 
@@ -58,9 +60,9 @@ run: packages agent $(MICRO)
 lab: packages agent
 	@$(OFFPATH) run "$(or $(SUITE),smoke)" --testbed lab $(ARGS)
 
-build: packages agent micro router kvs replication actors active
+build: packages agent micro router kvs replication actors active pool
 
-kvs replication actors active: packages agent
+kvs replication actors active pool: packages agent
 	@$(call configure,core,-DOFFPATH_APPS=ON)
 	@cmake --build build/core --target offpath-$@ >&2
 	@rm -rf .venv/share/offpath/agent-source/apps/$@ # A source that has moved would be built twice.
@@ -70,14 +72,14 @@ plots: .venv/.core
 	@status=0; for run in results/*/run.json results/*/*/run.json; do \
 	  [ ! -f "$$run" ] || $(OFFPATH) plot "$${run%/*}" $(ARGS) || status=1; done; exit $$status
 
-peers: packages agent router kvs replication actors active
+peers: packages agent router kvs replication actors active pool
 	@PYTHONPATH=bench $(BIN)/python -m peers $(ARGS)
 
-test: packages agent micro router kvs replication actors active .venv/.test cpp-tests test-arm64
+test: packages agent micro router kvs replication actors active pool .venv/.test cpp-tests test-arm64
 	$(call run_pytest,)
 
 test-core: packages agent micro kvs replication actors .venv/.test cpp-tests
-	$(call run_pytest,and not lab and not packaging and not arm64 and not active)
+	$(call run_pytest,and not lab and not packaging and not arm64 and not active and not pool)
 
 test-arm64: packages
 	@$(call configure,arm64,--toolchain tests/arm64.cmake $(TEST_BUILD))
@@ -151,6 +153,6 @@ sanitized = $(call configure,$(1),$(TEST_BUILD) -DOFFPATH_SANITIZE=$(2)) \
 cpp-tests:
 	@$(call sanitized,asan,address$(comma)undefined,all)
 	@$(call sanitized,tsan,thread,threaded-tests threaded-router-tests threaded-kvs-tests \
-	  threaded-replication-tests threaded-actor-tests,-R threaded)
+	  threaded-replication-tests threaded-actor-tests threaded-pool-tests,-R threaded)
 
 comma := ,

@@ -74,6 +74,11 @@ class Agent:
         self.greeting = greeting
 
     @property
+    def pid(self) -> int | None:
+        """None behind a launcher."""
+        return None if self.node.launcher else self._process.pid
+
+    @property
     def owes_replies(self) -> bool:
         return bool(self._unanswered)
 

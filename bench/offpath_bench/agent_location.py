@@ -16,7 +16,7 @@ PROGRAM = "offpath-agent"
 #: Runs compute and accel points. It is optional, and lies beside the agent.
 MICRO = "offpath-micro"
 #: Their programs too are optional, and lie there.
-APPS = ("kvs", "replication", "actors", "active")
+APPS = ("kvs", "replication", "actors", "active", "pool")
 
 
 def app_program(app: str) -> str:

@@ -17,6 +17,7 @@ from offpath_bench.commands import (
     app_actor_runtime,
     app_actors,
     app_kvs,
+    app_packets,
     app_replication,
     bench,
     compare,
@@ -31,6 +32,7 @@ from offpath_bench.commands import (
     merge,
     plan,
     plot,
+    pool,
     run,
     show,
     validate,
@@ -63,7 +65,10 @@ for application in (
     *(app_active.hash_table, app_active.btree, app_active.steering),
 ):
     applications.command()(application)
+for packet_application in app_packets.COMMANDS:
+    applications.command()(packet_application)
 app.add_typer(applications, name="app")
+app.add_typer(pool.app, name="pool")
 
 
 def _print_version(wanted: bool) -> None:

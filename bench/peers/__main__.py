@@ -15,6 +15,7 @@ from peers import (
     kvs_plan,
     perftest,
     plans,
+    pool,
     replication,
     replication_plan,
     sockets,
@@ -38,6 +39,7 @@ GROUPS = {
     "replication-plan": replication_plan.comparisons,
     "actors": actors.comparisons,
     "active": active.comparisons,
+    "pool": pool.comparisons,
     "harness": harness.comparisons,
 }
 

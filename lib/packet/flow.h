@@ -2,23 +2,13 @@
 
 #include <cstdint>
 
+#include "offpath/flow.h"
 #include "packet/hash.h"
 
 namespace offpath::packet {
 
 inline constexpr std::uint8_t kTcp = 6;
 inline constexpr std::uint8_t kUdp = 17;
-
-/// An IPv4 five-tuple, in host byte order. The ports are 0 unless it is TCP or UDP.
-struct Flow {
-  std::uint32_t source = 0;
-  std::uint32_t destination = 0;
-  std::uint16_t source_port = 0;
-  std::uint16_t destination_port = 0;
-  std::uint8_t protocol = 0;
-
-  bool operator==(const Flow&) const = default;
-};
 
 inline std::uint64_t hash_of(const Flow& flow, std::uint64_t seed) noexcept {
   const std::uint64_t addresses = std::uint64_t{flow.source} << 32U | flow.destination;

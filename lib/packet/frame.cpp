@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "packet/big_endian.h"
 #include "system/failure.h"
 
 namespace offpath::packet {
@@ -18,22 +19,6 @@ constexpr std::size_t kTcpHeader = 20;
 constexpr std::uint16_t kIpv4Type = 0x0800;
 /// The more-fragments flag and the offset.
 constexpr std::uint16_t kFragmentBits = 0x3fff;
-
-std::uint8_t read8(const std::byte* at) noexcept { return std::to_integer<std::uint8_t>(*at); }
-std::uint16_t read16(const std::byte* at) noexcept { return read8(at) << 8U | read8(at + 1); }
-std::uint32_t read32(const std::byte* at) noexcept {
-  return std::uint32_t{read16(at)} << 16U | read16(at + 2);
-}
-
-void write16(std::byte* at, std::uint32_t value) noexcept {
-  at[0] = static_cast<std::byte>(value >> 8U);
-  at[1] = static_cast<std::byte>(value);
-}
-
-void write32(std::byte* at, std::uint32_t value) noexcept {
-  write16(at, value >> 16U);
-  write16(at + 2, value);
-}
 
 template <std::size_t Size>
 void swap_with_next(std::byte* field) noexcept {
@@ -92,6 +77,17 @@ void turn_around(std::span<std::byte> frame, const Parsed& parsed) noexcept {
   if (has_ports(parsed.flow)) swap_with_next<2>(&frame[parsed.transport_offset]);
 }
 
+void seal_ip_header(std::span<std::byte> header, std::size_t length,
+                    std::uint8_t protocol) noexcept {
+  write16(&header[2], length);
+  header[9] = std::byte{protocol};
+  write16(&header[10], 0);
+  std::uint32_t sum = 0;
+  for (std::size_t at = 0; at < header.size(); at += 2) sum += read16(&header[at]);
+  while (sum > UINT16_MAX) sum = (sum & UINT16_MAX) + (sum >> 16U);
+  write16(&header[10], ~sum);
+}
+
 void write_udp_headers(std::span<std::byte> frame, const Flow& flow) {
   require_range("a frame's size", frame.size(), kUdpFrameHeaders, kEthernet + UINT16_MAX);
   std::fill_n(frame.begin(), kUdpFrameHeaders, std::byte{0});
@@ -103,15 +99,10 @@ void write_udp_headers(std::span<std::byte> frame, const Flow& flow) {
 
   std::byte* ip = &frame[kEthernet];
   ip[0] = std::byte{0x45};
-  write16(ip + 2, frame.size() - kEthernet);
   ip[8] = std::byte{64};
-  ip[9] = std::byte{kUdp};
   write32(ip + 12, flow.source);
   write32(ip + 16, flow.destination);
-  std::uint32_t sum = 0;
-  for (std::size_t at = 0; at < kIp; at += 2) sum += read16(ip + at);
-  while (sum > UINT16_MAX) sum = (sum & UINT16_MAX) + (sum >> 16U);
-  write16(ip + 10, ~sum);
+  seal_ip_header({ip, kIp}, frame.size() - kEthernet, kUdp);
 
   write16(ip + kIp, flow.source_port);
   write16(ip + kIp + 2, flow.destination_port);

@@ -8,9 +8,6 @@
 
 namespace offpath::packet {
 
-/// Why a frame has no flow. `not_ipv4` includes IPv6.
-enum class Flaw : std::uint8_t { none, truncated, not_ipv4, malformed, fragment };
-
 struct Parsed {
   Flaw flaw = Flaw::none;
   Flow flow{};
@@ -27,6 +24,10 @@ Parsed parse(std::span<const std::byte> frame) noexcept;
 /// The echo kernel: addresses the frame to its sender, which leaves its checksums valid. `parsed`
 /// is of this frame or of a copy. A frame with a flaw is not changed.
 void turn_around(std::span<std::byte> frame, const Parsed& parsed) noexcept;
+
+/// Of a whole IPv4 header: sets the packet's length and protocol, and the checksum.
+void seal_ip_header(std::span<std::byte> header, std::size_t length,
+                    std::uint8_t protocol) noexcept;
 
 inline constexpr std::size_t kUdpFrameHeaders = 42;
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from offpath.app_columns import EXPERIMENTS, PLANNED, WORKLOAD
+from offpath.app_columns import EXPERIMENTS, PACKET_APPS, PLANNED, WORKLOAD
 from offpath.results import Row
 from offpath_paths.row_values import positive
 from offpath_plot.wording import one_line, phrase, show_value
@@ -16,7 +16,7 @@ _SETTING = (
 )
 #: What else may tell two entries apart.
 _VARIANTS = ("soc_memory_bytes", "device", "settings")
-_OWN_VIEWS = ("replication", *EXPERIMENTS)
+_OWN_VIEWS = ("replication", *EXPERIMENTS, *PACKET_APPS)
 _MAX_NAME = 60
 _KEPT_UP = 0.95
 

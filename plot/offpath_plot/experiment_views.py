@@ -104,14 +104,21 @@ def _timeline_tables(rows: Sequence[Row]) -> Iterator[AppTable]:
     def highest(its: Sequence[Row], column: str) -> Row:
         return max(its, key=lambda row: positive(row, column) or 0)
 
-    on_host = served_by("host")
+    def shares(its: Sequence[Row]) -> list[float]:
+        served = (row for row in its if positive(row, "p50_ns"))
+        return [positive(row, served_by("host")) or 0 for row in served] or [0]
+
+    # Actors flee to the host, and flows from it.
+    word, furthest = ("least", min) if rows[0]["app"] == "steering" else ("most", max)
     cells = [
         [name, *(_time_of(highest(its, c), c) for c in ("p50_ns", "p99_ns"))]
-        + [f"{positive(row, on_host) or 0:.0%}" for row in (highest(its, on_host), its[-1])]
+        + [f"{share:.0%}" for share in (furthest(shares(its)), shares(its)[-1])]
         for name, its in _lines(rows, _TIME).items()
     ]
-    header = ("alternative", "worst p50", "worst p99", "most on host", "on host at the end")
-    caption = "Of short spans of time. No request was lost."
+    header = ("alternative", "worst p50", "worst p99", f"{word} on host", "on host at the end")
+    caption = "The worst are of the timeline's short spans. No request was lost."
+    if any(row.get("oversubscribed") for row in rows):
+        caption += " The nodes had to share cores."
     shifts = [
         f"The first flow left after {_time_of(row, 'shift_ns')}. "
         + (

@@ -45,7 +45,7 @@ class Program:
         folder = PurePosixPath(fleet.agent(node).greeting["program"]).parent
         return str(folder / app_program(self.app))
 
-    def _require_on(self, fleet: Fleet, nodes: Iterable[Node]) -> None:
+    def require_on(self, fleet: Fleet, nodes: Iterable[Node]) -> None:
         """Raises `NodeError`, with the remedy, if one of them lacks it."""
         phase = f"looking for {app_program(self.app)}"
         for node in nodes:
@@ -60,7 +60,7 @@ class Program:
 
     def transports_on(self, fleet: Fleet, nodes: Sequence[Node]) -> dict[Node, list[str]]:
         """It may have been built with others than the agent beside it. Raises `NodeError`."""
-        self._require_on(fleet, nodes)
+        self.require_on(fleet, nodes)
         processes = Processes(self, fleet)
         try:
             return {n: its.greeting["transports"] for n, its in processes.only_on(nodes).items()}

@@ -29,7 +29,7 @@ def _program(fleet: Fleet, node: Node) -> Program:
     return known[node.name]
 
 
-def _card(node: Node, machine: Machine) -> Machine | None:
+def card_of(node: Node, machine: Machine) -> Machine | None:
     """The mlx5 device whose engines are tried: that on the data path, or else a BlueField."""
     nic = data_path_nic(node, machine) or {}
     cards = [nic] if nic.get("model", "").startswith(("bluefield", "connectx")) else []
@@ -38,7 +38,7 @@ def _card(node: Node, machine: Machine) -> Machine | None:
 
 
 def device_of(node: Node, machine: Machine, hardware: bool) -> str:
-    model = str((_card(node, machine) or {}).get("model", "unknown"))
+    model = str((card_of(node, machine) or {}).get("model", "unknown"))
     if machine["bluefield_soc"]:
         return model if model.startswith("bluefield") else "bluefield"
     return model if hardware else "qemu" if node.guest else "cpu"
@@ -82,7 +82,7 @@ def _measure(fleet: Fleet, node: Node, point: MicroPoint, cpus: list[int]) -> Re
     values = point.values
     words = [_timed(point), *(f"{name}={values[name]}" for name in _SETTINGS if name in values)]
     words += [f"cpu={cpu}" for cpu in cpus]
-    if "prefer" in values and (card := _card(node, fleet.greetings[node.name]["machine"])):
+    if "prefer" in values and (card := card_of(node, fleet.greetings[node.name]["machine"])):
         words.append(f"card={card['pci_address']}")
     deadline_s = 3 * fleet.testbed.timeout_s + _SLOWNESS_ALLOWED * point.planned_ns / 1e9
     report = program.run(node, _program(fleet, node), words, values["duration_ns"], deadline_s)

@@ -107,7 +107,10 @@ PARAMETERS = (
         "Active messages: copies of the function that take turns, each compiled by itself.",
         (1, 1023),
     ),
-    Parameter("cause", None, str, "Steering: what troubles the host, a hog or load."),
+    Parameter(
+        "cause", None, str, "In a timeline, what happens: a hog, load, a rescale or a failover."
+    ),
+    Parameter("pool_nics", None, parse_count, "Scaling: the NICs of a modelled pool.", (1, 10**4)),
     Parameter(
         "delay_threshold_ns",
         "threshold",
@@ -124,7 +127,8 @@ WORKLOAD = (
 )
 
 #: Those that are of a runtime itself, and have figures of their own.
-EXPERIMENTS = ("scheduler", "migration", "steering")
+EXPERIMENTS = ("scheduler", "migration", "steering", "scaling", "elasticity")
+PACKET_APPS = ("ids", "ipcomp", "ipsec", "firewall", "flow-monitor", "load-balancer")
 ACTOR_APPS = ("paxos-kv", "transactions", "analytics", "scheduler", "migration")
 #: Of an actor's move.
 PHASES = {
@@ -156,6 +160,11 @@ METRICS = {
     "round_trips_per_op": "The client's calls and one-sided ops for that.",
     "shift_ns": "Steering: from the start of the trouble until the first flow has left the host.",
     "return_ns": "From its end until the last is back.",
+    "pool_cores": "Packet pipelines: the cores that it has, its gateway included.",
+    "efficiency_share": "Scaling: of those cores' time, what the pipeline's own work takes.",
+    "lost_packets": "Elasticity: those that were in flight to a node that was lost.",
+    "rescale_ns": "From the request until the new replica works, with its flows.",
+    "failover_ns": "The longest that a packet was held up while a node froze.",
 }
 
 

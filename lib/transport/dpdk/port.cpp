@@ -1,11 +1,7 @@
 #include "transport/dpdk/port.h"
 
-#include <net/if.h>
-#include <rte_bus.h>
-#include <rte_dev.h>
 #include <rte_errno.h>
 #include <rte_ring.h>
-#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <map>
@@ -27,15 +23,6 @@ constexpr std::size_t kSpareBuffers = 8192;
 constexpr Nanos kLinkTimeout = 8 * kSecond;
 constexpr std::uint32_t kFrameOverhead = 64;
 
-/// The standard one if the kernel has no such interface.
-std::uint32_t kernel_mtu(unsigned interface) {
-  const FileDescriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  ifreq request{};
-  const bool known = if_indextoname(interface, request.ifr_name) != nullptr &&
-                     ioctl(socket.get(), SIOCGIFMTU, &request) == 0;
-  return known ? request.ifr_mtu : RTE_ETHER_MTU;
-}
-
 }  // namespace
 
 Port& Port::open(const std::string& device) {
@@ -50,15 +37,14 @@ Port& Port::open(const std::string& device) {
 Port::Port(const std::string& device) : device_(device), id_(probe_port(device)) {
   rte_eth_dev_info info{};
   check(rte_eth_dev_info_get(id_, &info), "query it");
-  is_virtual_ = std::string_view(rte_bus_name(rte_dev_bus(info.device))) == "vdev";
+  is_virtual_ = is_virtual_port(id_);
   rte_flow_error unsupported{};
   steers_ = rte_flow_isolate(id_, 1, &unsupported) == 0;
   const std::uint16_t queues =
       steers_ ? std::min({kMaxSockets, info.max_rx_queues, info.max_tx_queues}) : 1;
   sockets_.resize(steers_ ? queues : kMaxSockets);
-  // mlx5 sets the interface's MTU to this one, so it must be what the kernel and RoCE already use.
   rte_eth_conf plain{};
-  plain.rxmode.mtu = is_virtual_ ? RTE_ETHER_MTU : kernel_mtu(info.if_index);
+  plain.rxmode.mtu = mtu_for(id_);
   check(rte_eth_dev_configure(id_, queues, queues, &plain), "configure it");
   std::uint16_t receive_slots = kDescriptors;
   std::uint16_t send_slots = kDescriptors;

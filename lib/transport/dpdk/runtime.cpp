@@ -1,11 +1,14 @@
 #include "transport/dpdk/runtime.h"
 
+#include <net/if.h>
+#include <rte_bus.h>
 #include <rte_dev.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_ethdev.h>
 #include <rte_version.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +19,7 @@
 #include <vector>
 
 #include "system/failure.h"
+#include "system/handles.h"
 #include "transport/backends.h"
 #include "transport/dpdk/device_name.h"
 
@@ -103,6 +107,22 @@ std::uint16_t probe_port(const std::string& device) {
         geteuid() == 0 ? "" : " Most devices need root.");
   }
   return *port;
+}
+
+bool is_virtual_port(std::uint16_t port) {
+  rte_eth_dev_info info{};
+  return rte_eth_dev_info_get(port, &info) == 0 &&
+         std::string_view(rte_bus_name(rte_dev_bus(info.device))) == "vdev";
+}
+
+std::uint32_t mtu_for(std::uint16_t port) {
+  const FileDescriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  rte_eth_dev_info info{};
+  ifreq request{};
+  const bool known = !is_virtual_port(port) && rte_eth_dev_info_get(port, &info) == 0 &&
+                     if_indextoname(info.if_index, request.ifr_name) != nullptr &&
+                     ioctl(socket.get(), SIOCGIFMTU, &request) == 0;
+  return known ? request.ifr_mtu : RTE_ETHER_MTU;
 }
 
 void register_thread() noexcept {

@@ -15,6 +15,11 @@ void start_runtime();
 /// The same, then returns the port of a device named as for DPDK's `-a` or `--vdev`.
 std::uint16_t probe_port(const std::string& device);
 
+bool is_virtual_port(std::uint16_t port);
+/// To configure it with. mlx5 sets the interface's MTU to that, so it is what the kernel and RoCE
+/// already use.
+std::uint32_t mtu_for(std::uint16_t port);
+
 void register_thread() noexcept;
 
 /// Only a thread that DPDK knows has a cache of packet buffers.

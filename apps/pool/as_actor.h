@@ -1,0 +1,32 @@
+#pragma once
+
+#include "offpath/actor.h"
+#include "pool/blueprint.h"
+#include "pool/conveyor.h"
+
+namespace offpath::pool {
+
+/// A whole pipeline as one actor, as in iPipe. The host's program feeds it, and numbers the
+/// packets, so the actor has nothing to take along when it moves.
+class PipelineActor {
+ public:
+  /// On the host and, with the same recipe, on its SoC. Throws `Error` if the pipeline has state.
+  PipelineActor(const actor::RuntimeOptions& options, const Workshop& workshop,
+                const Recipe& recipe, actor::Place first);
+
+  [[nodiscard]] std::uint16_t partner_port() const noexcept { return runtime_.partner_port(); }
+  [[nodiscard]] const Blueprint& blueprint() const noexcept { return *blueprint_; }
+
+  /// On the host, until the input ends. After `move_after` packets, if not 0, the actor changes
+  /// its place. Returns the packets that it took on the SoC. Throws `Error`.
+  std::uint64_t feed(Conveyor& conveyor, std::uint64_t move_after);
+
+ private:
+  std::shared_ptr<Blueprint> blueprint_;
+  std::chrono::nanoseconds patience_;
+  actor::Place first_;
+  actor::Runtime runtime_;
+  actor::ActorId id_;
+};
+
+}  // namespace offpath::pool

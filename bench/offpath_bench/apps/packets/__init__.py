@@ -1,0 +1,1 @@
+"""The packet applications: their settings from users' files, and their measuring."""

@@ -1,0 +1,1 @@
+"""A pool of nodes that run packet pipelines: its control plane, on etcd."""

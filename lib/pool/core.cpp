@@ -1,0 +1,81 @@
+#include "pool/core.h"
+
+#include "load/napper.h"
+#include "system/threads.h"
+
+namespace offpath::pool {
+namespace {
+
+ChannelOptions terms_of(const CoreOptions& options) {
+  if (options.transport != "shm" && options.transport != "tcp" && options.transport != "rdma")
+    fail("a pool runs over shm, tcp or rdma, and not over {}", options.transport);
+  ChannelOptions terms{kMessageBytes, kParts + 1, std::chrono::nanoseconds(options.patience)};
+  terms.endpoint = options.endpoint;
+  return terms;
+}
+
+}  // namespace
+
+Core::Core(const CoreOptions& options, const Workshop& workshop)
+    : workshop_(workshop),
+      address_(options.address),
+      port_(options.transport, terms_of(options), Address{options.address}, options.secret,
+            options.wiring) {}
+
+Core::~Core() {
+  if (gateway) gateway->leave();
+}
+
+bool Core::poll() {
+  const std::span<const Message> messages = port_.poll();
+  const Nanos time = now();
+  for (const Message& each : messages) {
+    if (each.kind == Message::Kind::request || (replica_ && replica_->gateway() == each.peer))
+      serve(each);
+    if (gateway && each.kind != Message::Kind::request) gateway->take_answer(each, time);
+  }
+  if (admissions_.beats(time)) port_.admit(nullptr);
+  if (replica_ && !is_orphaned_) replica_->tend();
+  if (replica_ && is_orphaned_ && !replica_->is_building()) replica_.reset();
+  const bool has_stepped = gateway && !replica_ && gateway->step(time);
+  return has_stepped || !messages.empty();
+}
+
+void Core::serve(const Message& message) {
+  if (message.kind == Message::Kind::disconnect) is_orphaned_ = true;
+  if (message.kind != Message::Kind::request) return;
+  if (!is_in_use()) {
+    replica_.emplace(workshop_, port_.channel(), message.peer);
+    is_orphaned_ = false;
+  }
+  if (!replica_ || is_orphaned_ || replica_->gateway() != message.peer)
+    return refuse(port_.channel(), message, "that core is still in use");
+  replica_->take_request(message);
+}
+
+RunningCore::RunningCore(const CoreOptions& options, const Workshop& workshop,
+                         std::optional<int> cpu, bool spins)
+    : core_(options, workshop),
+      thread_([this, spins](const std::stop_token& stop) { work(stop, spins); }) {
+  if (cpu) with([&](Core&) { pin_to(*cpu); });
+}
+
+void RunningCore::with(const std::function<void(Core&)>& task) {
+  std::packaged_task<void()> packaged([&] { task(core_); });
+  std::future<void> done = packaged.get_future();
+  task_ = &packaged;
+  bell_.ring();
+  done.get();
+}
+
+void RunningCore::work(const std::stop_token& stop, bool spins) {
+  Napper napper(PollerClock(), false);
+  while (!stop.stop_requested()) {
+    if (task_ != nullptr) std::packaged_task(std::move(*task_.exchange(nullptr)))();
+    const bool has_worked = core_.poll();
+    if (!spins || !core_.is_in_use())
+      napper.after_step(has_worked, bell_, [this] { return task_ != nullptr; });
+  }
+}
+
+}  // namespace offpath::pool

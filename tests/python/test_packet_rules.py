@@ -1,0 +1,96 @@
+"""The files of the firewall and of intrusion detection."""
+
+import random
+import re
+from contextlib import suppress
+
+import pytest
+
+from command import written
+from offpath.errors import InputError
+from offpath_bench.apps.packets import firewall_rules, snort_patterns, snort_rules
+
+CLEAN = "deny tcp 10.0.0.0/8 any 10.1.2.3 80-443\nallow any any any any any\n"
+HEADER = "Action;Protocol;Source;Source port;Destination;Destination port"
+RULE = 'alert tcp [10.0.0.0/8,!10.1.0.0/16] any -> $HOME_NET 80: (content:"a|3b|"; sid:9;)'
+
+
+def firewall(tmp_path, text):
+    return firewall_rules.read_rules(written(tmp_path / "rules", text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.upper().replace(" ", ",").replace("\n", "\r\n\r\n"),
+        f"\ufeffOur rules\n;;;;;\n{HEADER}\n{CLEAN.replace(' ', ';')}",
+        "# web\n" + CLEAN.replace(" ", "\t\t").replace("\n", " # why\n"),
+        "protocol,action,comment,destination,destination_port,source,source_port\n"
+        '6,drop,"a, b",10.1.2.3/32,80:443,10.0.0.0/255.0.0.0,*\n*,permit,,*,*,*,*\n',
+    ],
+)
+def test_firewall_rules_as_people_save_them(tmp_path, text):
+    assert firewall(tmp_path, text) == firewall(tmp_path, CLEAN)
+    assert firewall(tmp_path, text).startswith(
+        "0 167772160 4278190080 167838211 4294967295 0 65535"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (CLEAN.replace("deny", "dney"), "neither allow nor deny"),
+        (CLEAN.replace("80-443", "443-80"), "no port"),
+        (CLEAN.replace("tcp", "icmp"), "only a rule for tcp or udp"),
+        (CLEAN.replace("10.1.2.3", "::1"), "no IPv4 address"),
+        (CLEAN + "deny tcp any\n", "6 parts"),
+        ("", "0 rules|empty"),
+    ],
+)
+def test_a_wrong_firewall_rule_is_never_passed_over(tmp_path, text, named):
+    with pytest.raises(InputError, match=named):
+        firewall(tmp_path, text)
+
+
+def test_a_snort_header_becomes_ranges():
+    (rule,) = snort_rules.parse_rules(f"ipvar HOME_NET 0.0.0.1\n{RULE}").rules
+    first = 10 << 24
+    assert rule == (
+        f"9 0 0 1 6 6 2 {first} {first + 65535} {first + 2 * 65536} {first + 2**24 - 1} "
+        "1 0 65535 1 1 1 1 80 65535 1 1 \\x61\\x3b 0 "
+    )
+
+
+def test_every_damaged_snort_rule_is_used_or_counted():
+    draw, used = random.Random(1), 0
+    for _ in range(2000):
+        line = list(RULE)
+        for _ in range(draw.randint(1, 3)):
+            line[draw.randrange(1, len(line) - 1)] = draw.choice(["", *'"|;:[]!,$\\() 0é'])
+        found = snort_rules.parse_rules("".join(line))
+        assert len(found.rules) + sum(map(len, found.remarks.values())) == 1
+        used += len(found.rules)
+    assert 50 < used < 1500
+
+
+def test_a_chain_of_contents_matches_where_a_plain_search_does():
+    draw, matched = random.Random(2), 0
+    for _ in range(1500):
+        payload, ends, patterns = bytes(draw.choices(b"ab", k=12)), {0}, []
+        for names in (("offset", "depth"), ("distance", "within")):
+            content, skip = bytes(draw.choices(b"ab", k=2)), draw.randrange(4)
+            span = draw.choice((None, 2, 3, 5))
+            patterns.append(snort_patterns.parse_content(f'"{content.decode()}"'))
+            for name, value in zip(names, (skip, span), strict=True):
+                with suppress(snort_patterns.UnsupportedError):
+                    patterns[-1].modify(name, str(value))
+            ends = {
+                start + 2
+                for end in ends
+                for start in range(end + skip, end + skip + (span or 99) - 1)
+                if payload[start : start + 2] == content
+            }
+        ((_, _, expression),) = snort_patterns.joined(patterns)
+        assert bool(re.search(expression.encode(), payload)) == bool(ends)
+        matched += bool(ends)
+    assert 100 < matched < 1400
