@@ -70,7 +70,7 @@ void build_ipsec(Pipeline& pipeline) {
   if (key.size() < kSalt) fail("the key lacks its salt");
   std::array<std::byte, kSalt> salt{};
   copy_to(std::span(key).last(kSalt), salt.data());
-  key.resize(key.size() - kSalt);
+  key.erase(key.end() - kSalt, key.end());
   Words its(pipeline, "tunnel");
   pipeline.transform("encapsulate",
                      Tunnel{its.next(), its.next(), its.next(), its.next(), pipeline.salt(),

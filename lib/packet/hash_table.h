@@ -33,6 +33,13 @@ class HashTable {
     return const_cast<Value*>(std::as_const(*this).find(key));
   }
 
+  /// For a burst of look-ups, whose cache misses then overlap.
+  void prefetch(const Key& key) const noexcept {
+    const Slot& slot = slots_[tag_of(key) & mask_];
+    __builtin_prefetch(&slot.key);
+    __builtin_prefetch(&slot.tag);
+  }
+
   /// The key's value, which is `Value{}` if the key is new. Null if it is new and there is no room.
   Value* find_or_add(const Key& key) noexcept {
     const std::uint32_t tag = tag_of(key);

@@ -95,7 +95,10 @@ void Blueprint::run(std::size_t stage, Burst& burst, Mask packets) {
   std::array<Packet*, Burst::kPackets> chosen;
   std::size_t count = 0;
   for_each_in(packets, [&](std::size_t i) { chosen[count++] = &burst.packets()[i]; });
-  if (stages_[stage].flows) store_.make_room(burst.packets().front().time_ns);
+  if (const std::optional<std::uint32_t> table = stages_[stage].flows) {
+    store_.make_room(burst.packets().front().time_ns);
+    for (const Packet* each : std::span(chosen).first(count)) store_.prefetch(*table, each->flow);
+  }
   stages_[stage].work({chosen.data(), count});
 }
 

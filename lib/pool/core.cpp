@@ -28,10 +28,13 @@ Core::~Core() {
 
 bool Core::poll() {
   const std::span<const Message> messages = port_.poll();
-  const Nanos time = now();
   for (const Message& each : messages) {
     if (each.kind == Message::Kind::request || (replica_ && replica_->gateway() == each.peer))
       serve(each);
+  }
+  // A replica's beats need no more than the cheap clock.
+  const Nanos time = gateway ? now() : coarse_now();
+  for (const Message& each : messages) {
     if (gateway && each.kind != Message::Kind::request) gateway->take_answer(each, time);
   }
   if (admissions_.beats(time)) port_.admit(nullptr);

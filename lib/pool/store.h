@@ -20,14 +20,17 @@ struct EntryKey {
   /// 0 unless the table has `Access::own_writes`.
   std::uint32_t writer = 0;
 
-  bool operator==(const EntryKey&) const = default;
+  bool operator==(const EntryKey& other) const noexcept {
+    return std::memcmp(this, &other, sizeof other) == 0;
+  }
   [[nodiscard]] std::size_t bucket() const noexcept {
     return bucket_of(std::bit_cast<Flow>(bytes));
   }
 };
 
 inline std::uint64_t hash_of(const EntryKey& key, std::uint64_t seed) noexcept {
-  return packet::hash_bytes(bytes_in(key), seed);
+  const auto [first, second, place] = std::bit_cast<std::array<std::uint64_t, 3>>(key);
+  return packet::hash_of(second, packet::hash_of(first, seed) + place);
 }
 
 /// An entry on its way between cores.
@@ -56,7 +59,7 @@ class Store {
 
   [[nodiscard]] bool has_tables() const noexcept { return !tables_.empty(); }
   [[nodiscard]] bool has_shared_tables() const noexcept {
-    return std::ranges::count(tables_, std::optional<Access>()) < std::ssize(tables_);
+    return std::ranges::any_of(tables_, [](const auto& each) { return each.has_value(); });
   }
   [[nodiscard]] std::uint32_t last_table() const noexcept { return tables_.size() - 1; }
   [[nodiscard]] std::size_t size() const noexcept { return entries_ ? entries_->size() : 0; }
@@ -69,6 +72,9 @@ class Store {
 
   /// Between bursts, since it moves entries: forgets idle flows, if there is no room.
   void make_room(std::int64_t time_ns);
+  void prefetch(std::uint32_t table, const Flow& flow) const noexcept {
+    if (entries_) entries_->prefetch({std::bit_cast<AnyTable::Key>(flow), table});
+  }
   /// Appends up to `most`. Returns whether more are left.
   bool take_changes(std::vector<Change>& changes, std::size_t most);
   /// It `is_sound`. An own change that is yet to be taken wins.

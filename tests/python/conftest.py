@@ -9,6 +9,7 @@ from offpath_bench.lab import boot
 #: The longest files start first, so that the workers end together. Those that keep both cores busy
 #: with compilers lead, and are done when most of the measuring starts.
 FIRST = ("deploy", "packaging", "validation", "micro", "faults", "emulated_card", "explore")
+FIRST += ("pool_applications", "pool_control")
 
 
 def pytest_configure(config):

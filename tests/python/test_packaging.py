@@ -10,11 +10,15 @@ import sysconfig
 
 import pytest
 
+from captures import Packet, write_capture
 from command import ROOT, offpath, written
+from pools import pool_in
 from synthetic import write_results
 from workloads import HOST, SOC, peak
 
 pytestmark = pytest.mark.packaging
+
+LIBRARIES = ("replication", "actor", "active", "pool")
 
 
 def run(*command, cwd=None, env=None):
@@ -61,7 +65,7 @@ def test_a_wheel_built_from_git_runs_on_its_own(tmp_path):
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     first, moved = (tmp_path_factory.mktemp("install") / name for name in ("first", "moved"))
-    for component in ("library", "replication-library", "actor-library", "active-library"):
+    for component in ("library", *(f"{each}-library" for each in LIBRARIES)):
         run("cmake", "--install", ROOT / "build/core", "--component", component, "--prefix", first)
     return first.rename(moved)
 
@@ -115,6 +119,10 @@ def test_the_examples_build_with_find_package(prefix, plan, tmp_path):
     assert run(tmp_path / "first_actor") == "1\n3\n6\n"
     offpath("compile", ROOT / "examples/list_sum.c", cwd=tmp_path)
     assert run(tmp_path / "active_list", cwd=tmp_path) == "ok 42\n" * 3
+    capture = write_capture(tmp_path / "in.pcap", [Packet().frame] * 9)
+    with pool_in(tmp_path / "pool", "--program", tmp_path / "rate_limit") as pool:
+        said = pool.run("rate-limit --set most=5 --replicas source-window=2 --input", capture)
+    assert (said["sent"], said["dropped"]) == ({"passed": 5}, {"too_fast": 4})
     assert len((ROOT / "examples/first_actor.cpp").read_text().splitlines()) < 40
     assert len((ROOT / "examples/echo.cpp").read_text().splitlines()) < 60
     for transport in ("shm", "tcp"):

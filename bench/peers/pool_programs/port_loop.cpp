@@ -39,9 +39,9 @@ double by_pool(const Recipe& recipe, const std::string& device) {
   return static_cast<double>(tally.received) * 1e9 / static_cast<double>(tally.elapsed);
 }
 
-/// `keeps(parsed, size)` is the stages.
-template <class Keeps>
-double by_hand(const std::string& device, Keeps keeps) {
+/// `keeps(parsed, size)` is the stages. The whole burst is first shown to `foresee(flow)`.
+template <class Foresee, class Keeps>
+double by_hand(const std::string& device, Foresee foresee, Keeps keeps) {
   const std::uint16_t port = dpdk::probe_port(device);
   dpdk::enter_thread();
   const rte_eth_conf plain{};
@@ -52,15 +52,19 @@ double by_hand(const std::string& device, Keeps keeps) {
     fail("cannot start {}", device);
   }
   std::array<rte_mbuf*, Burst::kPackets> buffers{};
+  std::array<packet::Parsed, Burst::kPackets> parsed{};
   std::uint64_t received = 0;
   const Nanos began = now();
   while (coarse_now() < began + kRunFor) {
     const std::size_t count = rte_eth_rx_burst(port, 0, buffers.data(), buffers.size());
+    for (std::size_t i = 0; i < count; ++i) {
+      parsed[i] = packet::parse({rte_pktmbuf_mtod(buffers[i], std::byte*), buffers[i]->data_len});
+      foresee(parsed[i].flow);
+    }
     std::size_t kept = 0;
-    for (rte_mbuf* each : std::span(buffers).first(count)) {
-      const Bytes frame(rte_pktmbuf_mtod(each, const std::byte*), each->data_len);
-      keeps(packet::parse(frame), frame.size()) ? void(buffers[kept++] = each)
-                                                : rte_pktmbuf_free(each);
+    for (std::size_t i = 0; i < count; ++i) {
+      rte_mbuf* its = buffers[i];
+      keeps(parsed[i], its->data_len) ? void(buffers[kept++] = its) : rte_pktmbuf_free(its);
     }
     const std::size_t sent = rte_eth_tx_burst(port, 0, buffers.data(), kept);
     rte_pktmbuf_free_bulk(buffers.data() + sent, kept - sent);
@@ -83,15 +87,18 @@ double firewall_by_hand(const std::string& device, const std::string& setting) {
     allows.push_back(allowed);
   }
   const packet::Firewall firewall(rules);
-  return by_hand(device, [&](const packet::Parsed& parsed, std::size_t) {
-    const auto rule = parsed.flaw == Flaw::none ? firewall.match(parsed.flow) : std::nullopt;
-    return rule && allows[*rule];
-  });
+  return by_hand(
+      device, [](const Flow&) {},
+      [&](const packet::Parsed& parsed, std::size_t) {
+        const auto rule = parsed.flaw == Flaw::none ? firewall.match(parsed.flow) : std::nullopt;
+        return rule && allows[*rule];
+      });
 }
 
 double monitor_by_hand(const std::string& device) {
   packet::HashTable<Flow, std::array<std::uint64_t, 2>> volumes(65'536, 1);
-  return by_hand(device, [&](const packet::Parsed& parsed, std::size_t size) {
+  const auto foresee = [&](const Flow& flow) { volumes.prefetch(flow); };
+  return by_hand(device, foresee, [&](const packet::Parsed& parsed, std::size_t size) {
     if (auto* its = parsed.flaw == Flaw::none ? volumes.find_or_add(parsed.flow) : nullptr) {
       ++(*its)[0];
       (*its)[1] += size;
