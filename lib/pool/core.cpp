@@ -6,6 +6,8 @@
 namespace offpath::pool {
 namespace {
 
+constexpr Nanos kLastAnswerWithin = 20 * kMillisecond;
+
 ChannelOptions terms_of(const CoreOptions& options) {
   if (options.transport != "shm" && options.transport != "tcp" && options.transport != "rdma")
     fail("a pool runs over shm, tcp or rdma, and not over {}", options.transport);
@@ -28,16 +30,23 @@ Core::~Core() {
 
 bool Core::poll() {
   const std::span<const Message> messages = port_.poll();
-  for (const Message& each : messages) {
-    if (each.kind == Message::Kind::request || (replica_ && replica_->gateway() == each.peer))
-      serve(each);
-  }
+  for (const Message& each : messages) serve(each);
   // A replica's beats need no more than the cheap clock.
   const Nanos time = gateway ? now() : coarse_now();
   for (const Message& each : messages) {
-    if (gateway && each.kind != Message::Kind::request) gateway->take_answer(each, time);
+    if (each.kind == Message::Kind::reply && each.tag == kLeaveTag) {
+      port_.channel().disconnect(each.peer);
+    } else if (gateway && each.kind != Message::Kind::request) {
+      gateway->take_answer(each, time);
+    }
   }
-  if (admissions_.beats(time)) port_.admit(nullptr);
+  if (admissions_.beats(time)) {
+    std::erase_if(parting_, [&](const auto& each) {
+      if (each.second < time) port_.channel().disconnect(each.first);
+      return each.second < time;
+    });
+    port_.admit(nullptr);
+  }
   if (replica_ && !is_orphaned_) replica_->tend();
   if (replica_ && is_orphaned_ && !replica_->is_building()) replica_.reset();
   const bool has_stepped = gateway && !replica_ && gateway->step(time);
@@ -45,8 +54,18 @@ bool Core::poll() {
 }
 
 void Core::serve(const Message& message) {
-  if (message.kind == Message::Kind::disconnect) is_orphaned_ = true;
-  if (message.kind != Message::Kind::request) return;
+  const bool is_request = message.kind == Message::Kind::request;
+  Bytes bytes = is_request ? message.bytes : Bytes();
+  const bool leaves = take<Header>(bytes).value_or(Header{}).kind == Header::leave;
+  if (leaves || message.kind == Message::Kind::disconnect) {
+    is_orphaned_ = is_orphaned_ || (replica_ && replica_->gateway() == message.peer);
+    parting_.erase(message.peer);
+  }
+  if (leaves) {
+    port_.channel().reply(message, {});
+    parting_[message.peer] = now() + kLastAnswerWithin;
+  }
+  if (!is_request || parting_.contains(message.peer)) return;
   if (!is_in_use()) {
     replica_.emplace(workshop_, port_.channel(), message.peer);
     is_orphaned_ = false;

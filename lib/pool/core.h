@@ -51,6 +51,8 @@ class Core {
   std::optional<Replica> replica_;
   /// Its gateway has gone.
   bool is_orphaned_ = false;
+  /// Gateways that have left, and when their connections are ended.
+  std::map<PeerId, Nanos> parting_;
   Heartbeat admissions_{kMillisecond};
 };
 

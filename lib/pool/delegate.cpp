@@ -1,19 +1,19 @@
 #include "pool/delegate.h"
 
 namespace offpath::pool {
-namespace {
-
-/// The tags below it are those of parts.
-constexpr std::uint64_t kControlTag = kParts;
-
-}  // namespace
 
 Delegate::Delegate(Port& port, Blueprint& blueprint, const Address& address, std::uint32_t stage,
                    std::uint32_t writer)
     : port_(port), blueprint_(blueprint), stage_(stage), writer_(writer), call_{{address}} {}
 
-Delegate::~Delegate() {
-  if (peer_) port_.channel().disconnect(*peer_);
+Delegate::~Delegate() { leave(); }
+
+/// The core ends the connection when the answer comes.
+void Delegate::leave() noexcept {
+  if (peer_ && !ask(bytes_in(Header{.kind = Header::leave}), kLeaveTag))
+    port_.channel().disconnect(*peer_);
+  port_.channel().flush();
+  peer_.reset();
 }
 
 void Delegate::dial(Nanos time) {
@@ -73,7 +73,11 @@ void Delegate::talk(bool collects, Draft& draft) {
 
 Delegate::News Delegate::take_answer(const Message& answer, std::vector<Change>& changes,
                                      Nanos time) {
-  if (answer.kind != Message::Kind::reply) return lose(describe(answer.status), time);
+  if (answer.kind != Message::Kind::reply) {
+    port_.channel().disconnect(answer.peer);
+    peer_.reset();
+    return lose(describe(answer.status), time);
+  }
   Bytes body = answer.bytes;
   const Header header = take<Header>(body).value_or(Header{.format = 0});
   if (header.kind == Header::refusal && !is_open_) return lose(reason_in(body), time);
@@ -118,9 +122,8 @@ Delegate::News Delegate::lose(std::string why, Nanos time) {
     part.burst->away &= ~part.packets;
     part = {};
   }
-  if (peer_) port_.channel().disconnect(*peer_);
+  leave();
   Port::note_failure(call_, time, std::move(why));
-  peer_.reset();
   buckets_.reset();
   outbox_.clear();
   assignment_.clear();

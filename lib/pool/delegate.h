@@ -62,6 +62,7 @@ class Delegate {
     return {.kind = kind, .flags = static_cast<std::uint16_t>(flags), .sequence = sequence_};
   }
   News take_changes(const Header& header, Bytes body, std::vector<Change>& changes, Nanos time);
+  void leave() noexcept;
   News lose(std::string why, Nanos time);
 
   Port& port_;

@@ -30,6 +30,8 @@ std::pair<Nanos, Tally> echo(Core& core, const Placement& placement,
     const auto& delegates = core.gateway->lanes()[0].delegates();
     fail("it does not answer: {}", delegates.empty() ? "" : delegates[0]->problem());
   }
+  // The other core is free for the next once it has answered the farewell.
+  for (const Nanos end = now() + kSecond; !core.poll() && now() < end;) waiter.idle();
   if (core.gateway->lanes()[0].run_here() > 0) fail("its connection broke");
   return {busy, core.gateway->conveyor().tally()};
 }

@@ -10,6 +10,9 @@ inline constexpr std::uint8_t kWireFormat = 1;
 inline constexpr std::size_t kMessageBytes = std::size_t{32} << 10U;
 /// Parts of bursts that a replica has at once.
 inline constexpr std::size_t kParts = 7;
+/// Of requests. The tags below these are those of parts.
+inline constexpr std::uint64_t kControlTag = kParts;
+inline constexpr std::uint64_t kLeaveTag = kParts + 1;
 
 struct Header {
   enum Kind : std::uint8_t {
@@ -19,6 +22,8 @@ struct Header {
     work,
     /// Perhaps `Buckets`, then `Change`s. Back come the replica's own.
     sync,
+    /// Outside the sequence. Over RDMA, the end of a connection is not noticed by itself.
+    leave,
     /// Only an answer: why not.
     refusal,
   };

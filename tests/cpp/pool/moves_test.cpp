@@ -56,7 +56,7 @@ class Scene {
     for (const Nanos end = deadline_after(100 * kSecond); !is_so();) {
       const std::size_t turn = random.next() % kCores;
       if (cores[turn] && turn != frozen) cores[turn]->poll();
-      ASSERT_LT(now(), end);
+      if (now() > end) fail("it is stuck: {}", problems());
     }
   }
   void run_for(std::uint64_t packets) {
@@ -75,6 +75,14 @@ class Scene {
   std::optional<std::size_t> frozen;
 
  private:
+  std::string problems() {
+    std::string all = gateway().failure();
+    for (const Lane& lane : gateway().lanes()) {
+      for (const auto& each : lane.delegates()) all += each->problem();
+    }
+    return all;
+  }
+
   test::ScratchDirectory folder_;
   std::vector<Address> addresses_;
 };
