@@ -82,7 +82,7 @@ def comparisons() -> Iterator[Comparison]:
     for measure, ours, target_ns in (
         ("Failover from a frozen node", partial(_disturbance_ns, "failover"), 250e6),
         ("Rescale", partial(_disturbance_ns, "rescale"), 200e6),
-        ("Placing 100 applications on 1,000 NICs", _placing_ns, 1e9),
+        ("Placing 100 applications on 1,000 NICs, without etcd", _placing_ns, 1e9),
     ):
         yield Comparison(
             measure, "the target", ours, partial(float, target_ns), format_duration, at_most=1

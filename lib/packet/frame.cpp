@@ -40,12 +40,17 @@ std::size_t header_size(std::uint8_t protocol, std::span<const std::byte> segmen
 
 }  // namespace
 
-Parsed parse(std::span<const std::byte> frame) noexcept {
+std::size_t link_header_bytes(std::span<const std::byte> frame) noexcept {
   std::size_t network = kEthernet;
   while (network <= std::min(frame.size(), kEthernet + kVlanTag) &&
          is_vlan(read16(&frame[network - 2]))) {
     network += kVlanTag;
   }
+  return network;
+}
+
+Parsed parse(std::span<const std::byte> frame) noexcept {
+  const std::size_t network = link_header_bytes(frame);
   if (frame.size() < network) return {Flaw::truncated};
   if (read16(&frame[network - 2]) != kIpv4Type) return {Flaw::not_ipv4};
   if (frame.size() < network + kIp) return {Flaw::truncated};

@@ -20,6 +20,8 @@ struct Parsed {
 
 /// Looks through up to two VLAN tags. Checksums are left to the NIC.
 Parsed parse(std::span<const std::byte> frame) noexcept;
+/// Of its Ethernet header and VLAN tags, whatever they carry.
+std::size_t link_header_bytes(std::span<const std::byte> frame) noexcept;
 
 /// The echo kernel: addresses the frame to its sender, which leaves its checksums valid. `parsed`
 /// is of this frame or of a copy. A frame with a flaw is not changed.

@@ -15,6 +15,9 @@ namespace {
 
 using nlohmann::json;
 
+/// To go through a full table and hand its states on.
+constexpr Nanos kWalkPerEntry = 500;
+
 Address address_in(const json& fields) {
   Address address{fields.at("address"), fields.at("port")};
   require_numeric_address(address.address);
@@ -63,7 +66,8 @@ json describe(const Lane& lane) {
                         {"port", each->address().port},
                         {"is_active", std::ranges::count(lane.active(), each.get()) > 0},
                         {"packets", each->packets()},
-                        {"problem", each->problem()}});
+                        {"problem", each->problem()},
+                        {"failing_for_ns", each->failing_for()}});
   }
   return {{"replicas", replicas}, {"spilled", lane.spilled()}, {"on_gateway", lane.run_here()}};
 }
@@ -90,7 +94,11 @@ class Commands {
     if (verb == "place") {
       const Placement placement = placement_in(request);
       with_gateway(request, [&](Gateway& its) { its.place(placement); });
-    } else if (verb != "ping") {
+    } else if (verb == "ping") {
+      if (inspections_.beats(now())) {
+        for (const auto& each : cores_) each->with([](Core&) {});
+      }
+    } else {
       if (!more_) fail("there is no command \"{}\"", verb);
       return more_(request, workshop_);
     }
@@ -130,8 +138,19 @@ class Commands {
     return {{"frames", frames}};
   }
 
+  /// A core sends no heartbeat while it goes through its table.
+  void require_patience_for(const Store& store) const {
+    const auto needed =
+        static_cast<Nanos>(store.has_tables() ? store.capacity() : 0) * kWalkPerEntry;
+    if (needed > options_.patience) {
+      fail("room for {} states needs a --patience of {}ms or more", store.capacity(),
+           needed / kMillisecond + 1);
+    }
+  }
+
   [[nodiscard]] json measure_stages(const json& request) const {
     Blueprint blueprint(workshop_, recipe_in(request));
+    require_patience_for(blueprint.store());
     const Profile found = profile(blueprint, frames_in(request.at("frames")));
     json stages = json::array();
     for (const Blueprint::Stage& each : blueprint.stages()) {
@@ -216,6 +235,7 @@ class Commands {
   Workshop workshop_;
   MoreCommands more_;
   CoreOptions options_;
+  Heartbeat inspections_{kSecond};
   std::vector<std::unique_ptr<RunningCore>> cores_;
 };
 

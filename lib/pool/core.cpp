@@ -7,6 +7,7 @@ namespace offpath::pool {
 namespace {
 
 constexpr Nanos kLastAnswerWithin = 20 * kMillisecond;
+constexpr Nanos kLongestPoll = 10 * kSecond;
 
 ChannelOptions terms_of(const CoreOptions& options) {
   if (options.transport != "shm" && options.transport != "tcp" && options.transport != "rdma")
@@ -78,6 +79,7 @@ void Core::serve(const Message& message) {
 RunningCore::RunningCore(const CoreOptions& options, const Workshop& workshop,
                          std::optional<int> cpu, bool spins)
     : core_(options, workshop),
+      patience_(options.patience),
       thread_([this, spins](const std::stop_token& stop) { work(stop, spins); }) {
   if (cpu) with([&](Core&) { pin_to(*cpu); });
 }
@@ -87,6 +89,12 @@ void RunningCore::with(const std::function<void(Core&)>& task) {
   std::future<void> done = packaged.get_future();
   task_ = &packaged;
   bell_.ring();
+  // By steps and not by the clock, which also runs while the whole process is stopped.
+  for (Nanos waited = 0; done.wait_for(std::chrono::seconds(1)) != std::future_status::ready;) {
+    if ((waited += kSecond) < kLongestPoll + patience_ || task_ == nullptr) continue;
+    (void)std::fputs("a stage does not return\n", stderr);
+    std::_Exit(1);
+  }
   done.get();
 }
 

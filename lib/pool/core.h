@@ -63,7 +63,8 @@ class RunningCore {
   RunningCore(const CoreOptions& options, const Workshop& workshop, std::optional<int> cpu,
               bool spins);
 
-  /// Runs `task(core)` between two polls, and throws what that throws. One caller at a time.
+  /// Runs `task(core)` between two polls, and throws what that throws. One caller at a time. If
+  /// the core does not get to it in 10 s and the patience, it ends the process.
   void with(const std::function<void(Core&)>& task);
   /// Only to give to a `Gateway`.
   [[nodiscard]] Port& port() noexcept { return core_.port(); }
@@ -72,6 +73,7 @@ class RunningCore {
   void work(const std::stop_token& stop, bool spins);
 
   Core core_;
+  Nanos patience_;
   std::atomic<std::packaged_task<void()>*> task_{nullptr};
   Bell bell_;
   std::jthread thread_;

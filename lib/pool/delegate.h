@@ -25,6 +25,10 @@ class Delegate {
   [[nodiscard]] std::optional<PeerId> peer() const noexcept { return peer_; }
   /// Why it is not open, if that is known.
   [[nodiscard]] const std::string& problem() const noexcept { return call_.failure; }
+  /// From the first of the failures since it last was open, to the try that follows the last.
+  [[nodiscard]] Nanos failing_for() const noexcept {
+    return call_.next_try - call_.failing_since.value_or(call_.next_try);
+  }
   [[nodiscard]] std::uint64_t packets() const noexcept { return packets_; }
 
   [[nodiscard]] bool is_open() const noexcept { return is_open_; }

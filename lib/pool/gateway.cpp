@@ -72,10 +72,8 @@ void Gateway::take_news(Lane& lane, Delegate& delegate, const Message& answer, N
       if (store.is_shared(each.key)) delegate.tell(each, true);
     });
   }
-  for (const Change& each : changes_) {
-    store.apply(each);
-    spread(each, delegate.writer());
-  }
+  store.apply(changes_);
+  for (const Change& each : changes_) spread(each, delegate.writer());
 }
 
 /// With full access the writer too hears of it, so that all see the writes in one order.

@@ -77,10 +77,12 @@ Bytes Replica::sync(const Header& header, Bytes body) {
     std::ranges::copy(*own, buckets.begin());
     store.keep_only(*flows, buckets);
   }
+  changes_.clear();
   while (const std::optional<Change> change = take<Change>(body)) {
     if (!store.is_sound(*change)) fail("that is no entry");
-    store.apply(*change);
+    changes_.push_back(*change);
   }
+  store.apply(changes_);
   changes_.clear();
   const bool has_more = store.take_changes(
       changes_, (header.flags & Header::kWantsChanges) != 0 ? kChangesAtOnce : 0);

@@ -18,7 +18,7 @@ void Store::limit(std::size_t entries, Nanos idle) {
 void Store::open() {
   if (!has_tables()) return;
   entries_.emplace(capacity_, secret<std::uint64_t>());
-  changed_.reserve(capacity_);
+  changed_ = Fifo<EntryKey>(capacity_);
 }
 
 bool Store::is_sound(const Change& change) const noexcept {
@@ -28,8 +28,8 @@ bool Store::is_sound(const Change& change) const noexcept {
          key.writer < (tables_[key.table] == Access::own_writes ? kMostWriters : 1);
 }
 
-void Store::note_change(const EntryKey& key, Entry& entry) {
-  if (!std::exchange(entry.is_changed, true)) changed_.push_back(key);
+void Store::note_change(const EntryKey& key, Entry& entry) noexcept {
+  if (!std::exchange(entry.is_changed, true)) changed_.push(key);
 }
 
 template <class Condition>
@@ -40,11 +40,13 @@ void Store::erase_if(Condition is_to_go) {
     if (is_to_go(key, its)) keys.push_back(key);
   });
   for (const EntryKey& key : keys) entries_->erase(key);
+  if (!keys.empty())
+    changed_.keep([&](const EntryKey& key) { return entries_->find(key) != nullptr; });
 }
 
 void Store::make_room(std::int64_t time_ns) {
   // Idle flows count as absent anyway, so there is no hurry.
-  if (size() + 64 <= capacity_ || (time_ns >= swept_at_ && time_ns - swept_at_ < kSecond)) return;
+  if (size() + 64 <= capacity_ || std::abs(time_ns - swept_at_) < kSecond) return;
   swept_at_ = time_ns;
   erase_if([&](const EntryKey& key, const Entry& its) {
     return !is_shared(key) && is_idle(its, time_ns);
@@ -59,19 +61,25 @@ void Store::keep_only(std::uint32_t table, const Buckets& buckets) {
 
 bool Store::take_changes(std::vector<Change>& changes, std::size_t most) {
   for (; most > 0 && !changed_.empty(); --most) {
-    const EntryKey key = changed_.back();
-    changed_.pop_back();
+    const EntryKey key = changed_.pop();
     Entry* entry = entries_->find(key);
-    if (entry == nullptr || !std::exchange(entry->is_changed, false)) continue;
+    entry->is_changed = false;
     changes.push_back({key, entry->time_ns, entry->value});
     if (entry->time_ns == Change::kRemoved) entries_->erase(key);
   }
   return !changed_.empty();
 }
 
-void Store::apply(const Change& change) {
+void Store::apply(std::span<const Change> changes) {
+  // A sweep goes through the whole table, so old states must not set its clock back.
+  std::int64_t newest = swept_at_;
+  for (const Change& each : changes) newest = std::max(newest, each.time_ns);
+  make_room(newest);
+  for (const Change& each : changes) put(each);
+}
+
+void Store::put(const Change& change) noexcept {
   const bool removes = change.time_ns == Change::kRemoved;
-  if (!is_shared(change.key) && !removes) make_room(change.time_ns);
   Entry* entry = removes ? entries_->find(change.key) : entries_->find_or_add(change.key);
   if (entry == nullptr) overflows_ += removes ? 0 : 1;
   if (entry == nullptr || entry->is_changed) return;

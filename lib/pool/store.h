@@ -5,6 +5,7 @@
 #include "packet/hash_table.h"
 #include "system/bytes.h"
 #include "system/clock.h"
+#include "system/fifo.h"
 
 namespace offpath::pool {
 
@@ -63,6 +64,7 @@ class Store {
   }
   [[nodiscard]] std::uint32_t last_table() const noexcept { return tables_.size() - 1; }
   [[nodiscard]] std::size_t size() const noexcept { return entries_ ? entries_->size() : 0; }
+  [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   /// Changes from other cores that found no room.
   [[nodiscard]] std::uint64_t overflows() const noexcept { return overflows_; }
   [[nodiscard]] bool is_sound(const Change& change) const noexcept;
@@ -75,10 +77,10 @@ class Store {
   void prefetch(std::uint32_t table, const Flow& flow) const noexcept {
     if (entries_) entries_->prefetch({std::bit_cast<AnyTable::Key>(flow), table});
   }
-  /// Appends up to `most`. Returns whether more are left.
+  /// Appends up to `most`, the oldest first. Returns whether more are left.
   bool take_changes(std::vector<Change>& changes, std::size_t most);
-  /// It `is_sound`. An own change that is yet to be taken wins.
-  void apply(const Change& change);
+  /// Each `is_sound`. An own change that is yet to be taken wins.
+  void apply(std::span<const Change> changes);
   void keep_only(std::uint32_t table, const Buckets& buckets);
 
   template <class Visit>
@@ -104,7 +106,8 @@ class Store {
   [[nodiscard]] bool is_idle(const Entry& flow, std::int64_t time_ns) const noexcept {
     return flow.time_ns < time_ns - idle_;
   }
-  void note_change(const EntryKey& key, Entry& entry);
+  void note_change(const EntryKey& key, Entry& entry) noexcept;
+  void put(const Change& change) noexcept;
   template <class Condition>
   void erase_if(Condition is_to_go);
 
@@ -115,7 +118,8 @@ class Store {
   std::size_t capacity_ = 65'536;
   Nanos idle_ = 500 * kSecond;
   std::optional<packet::HashTable<EntryKey, Entry>> entries_;
-  std::vector<EntryKey> changed_;
+  /// Each entry that `is_changed`, once.
+  Fifo<EntryKey> changed_;
   std::int64_t swept_at_ = 0;
   std::uint64_t overflows_ = 0;
 };

@@ -73,6 +73,26 @@ def test_every_damaged_snort_rule_is_used_or_counted():
     assert 50 < used < 1500
 
 
+@pytest.mark.parametrize(
+    ("options", "matching"),
+    [
+        ('content:"ab"; fast_pattern:only;', [b"ab", b"AB", b"abcd", b"abcx"]),
+        ('content:"ab"; fast_pattern;', [b"ab", b"abcd", b"abcx"]),
+        ('content:"ab"; content:!"x"; offset:2;', [b"abcd"]),
+    ],
+)
+def test_what_snort_implies(options, matching):
+    (rule,) = snort_rules.parse_rules(f"alert ip any any -> any any ({options} sid:1;)").rules
+    count, *words = rule.split()[18:]
+    wanted, barred = words[1 : 2 * int(count) : 2], words[2 * int(count) + 2 :: 2]
+    assert matching == [
+        payload
+        for payload in (b"ab", b"AB", b"abcd", b"abcx")
+        if all(re.search(each.encode(), payload) for each in wanted)
+        and not any(re.search(each.encode(), payload) for each in barred)
+    ]
+
+
 def test_a_chain_of_contents_matches_where_a_plain_search_does():
     draw, matched = random.Random(2), 0
     for _ in range(1500):

@@ -237,6 +237,16 @@ def test_packets_come_from_a_dpdk_port_and_go_to_one(pool, tmp_path, capture, fl
     assert eventually(lambda: pool.application("ipsec")["received"] == len(PACKETS))
     assert "1,500 passed" in pool("down ipsec").stdout
     assert payloads_in(out) == [each.payload for each in PACKETS]
+    other = port.replace("out.pcap", "other.pcap")
+    assert "stays open" in pool("submit ipcomp --input", other, status=2).stderr
+
+
+def test_a_port_takes_frames_up_to_its_mtu_and_their_own_tags(pool, tmp_path):
+    tag, ipv6 = b"\x81\x00\x00\x01", b"\x86\xdd"
+    frames = [bytes(12) + tag * n + ipv6 + bytes(size) for size in (1500, 1501) for n in range(3)]
+    capture, out = write_capture(tmp_path / "in.pcap", frames), tmp_path / "out.pcap"
+    said = pool.run("ipcomp --input", capture, "--output", f"port:net_pcap1,tx_pcap={out}")
+    assert said["dropped"] == {"too_long": 3} and frames_in(out) == frames[:3]
 
 
 @pytest.mark.parametrize("app", ["firewall", "ipsec"])

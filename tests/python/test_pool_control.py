@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 
 import pytest
 
@@ -10,6 +11,7 @@ from captures import KEY, dissected, traffic, write_capture
 from command import eventually, offpath, written
 from offpath.results import Results
 from offpath_bench.pool.home import CONTROLLERS
+from offpath_bench.pool.records import View
 from pools import OwnPool, pool_in
 
 pytestmark = pytest.mark.pool
@@ -76,6 +78,38 @@ def test_bad_requests_are_named_and_leave_nothing(pool, tmp_path):
     assert there.read_text() == "mine" and not pool.status()["applications"]
     assert "there is no pool" in OwnPool(tmp_path)("status", status=2).stderr
     assert "is not empty" in OwnPool(tmp_path)("up", status=2).stderr
+
+
+def test_a_node_that_answers_but_cannot_be_reached_is_replaced(pool):
+    pool("submit flow-monitor --rate 100 --node soc --replicas count=1")
+    etcd, key = pool.home.etcd, "control/nodes/soc"
+    member = View.of(etcd).members["soc"]
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        ports = [member.ports[0], closed.getsockname()[1], member.ports[2]]
+        etcd.write({key: member.model_copy(update={"ports": ports}).model_dump_json()})
+        try:
+            pool("scale flow-monitor --replicas count=5")
+            assert pool.application("flow-monitor")["state"] == "short of its target"
+            assert len(cores_of(pool, "flow-monitor")) == 4
+        finally:
+            etcd.write({key: member.model_dump_json()})
+    pool("down flow-monitor")
+
+
+def test_more_states_than_can_move_within_the_patience_are_refused(tmp_path):
+    said = offpath(
+        "app",
+        "flow-monitor",
+        "--most-flows",
+        "1M",
+        "--patience",
+        "150ms",
+        "--out",
+        tmp_path,
+        status=2,
+    )
+    assert "--patience of 501ms" in said.stderr
 
 
 def test_killing_the_controllers_and_etcd_loses_no_packet(pool):

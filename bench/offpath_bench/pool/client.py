@@ -147,11 +147,14 @@ class Pool:
         return status
 
     def _change(self, name: str, app: Application) -> int:
-        there = self.view().while_there(name)
-        if not (
-            request := self.etcd.write({f"{CONTROL}apps/{name}": app.model_dump_json()}, there)
+        view, key = self.view(), f"{CONTROL}apps/{name}"
+        found = view.applications.get(name)
+        is_there = found and found.id == app.id and app.is_stopping >= found.is_stopping
+        unchanged = {key: view.revision_of(name)} if is_there else None
+        if not unchanged or not (
+            request := self.etcd.write({key: app.model_dump_json()}, if_modified=unchanged)
         ):
-            raise InputError(f"{name} has been removed")
+            raise InputError(f"another command has changed or removed {name}")
         return request
 
     def scale(self, name: str, wish: Wish) -> Message:
@@ -185,5 +188,5 @@ class Pool:
     def _forget(self, name: str, app: Application) -> None:
         keys = [f"{CONTROL}{each}" for each in (f"apps/{name}", f"profiles/{app.id}/")]
         keys += [f"{each}/{app.id}" for each in ("settings", "status")]
-        keys += [f"{CONTROL}{each}/{app.id}" for each in ("placements", "ended")]
+        keys += [f"{CONTROL}{each}/{app.id}" for each in ("placements", "unreachable", "ended")]
         self.etcd.write(dict.fromkeys(keys))

@@ -10,7 +10,7 @@ from offpath.errors import InputError
 from offpath_bench.pool.etcd import Etcd, EtcdError
 from offpath_bench.pool.members import demand_of
 from offpath_bench.pool.records import CONTROL, LEADER, LEASE_S, Application, Placed, View, Wish
-from offpath_paths.pool_placement import MOST_REPLICAS, Core, Placer
+from offpath_paths.pool_placement import MOST_REPLICAS, Core, Placer, Replicas
 
 _RENEW_EVERY_S = LEASE_S / 5
 
@@ -32,6 +32,20 @@ class _Round:
     def _is_there(self, core: Core) -> bool:
         return core[0] in self._members and core[1] in self._members[core[0]].cores
 
+    def _usable(self, app: Application, replicas: Replicas) -> Replicas:
+        shunned = self._shunned(app)
+        return tuple(
+            tuple(core for core in its if self._is_there(core) and core[0] not in shunned)
+            for its in replicas
+        )
+
+    def _shunned(self, app: Application) -> set[str]:
+        return {
+            node
+            for node, port in self._view.unreachable(app).nodes.items()
+            if node in self._members and self._members[node].ports[0] == port
+        }
+
     def _decide(self, name: str, app: Application) -> Placed | None:
         old, request = self._placed[name], self._view.revision_of(name)
         if self._view.has_ended(app):
@@ -47,7 +61,9 @@ class _Round:
                 old = (old or Placed(request=0)).model_copy(
                     update={"request": request, "refusal": str(error)}
                 )
-        if not old.gateway or (all(map(self._is_there, old.cores)) and not old.falls_short):
+        if not old.gateway or (
+            self._usable(app, old.replicas) == old.replicas and not old.falls_short
+        ):
             return old
         mended = self._place(name, old.wish, request, may_fall_short=True)
         return mended.model_copy(update={"refusal": old.refusal})
@@ -75,7 +91,8 @@ class _Round:
             target_per_s=wish.packets_per_s or wish.bytes_per_s / frame_bytes,
             most_replicas=min(allowed - 1, MOST_REPLICAS),
         )
-        current = tuple(tuple(filter(self._is_there, its)) for its in old.replicas)
+        current = self._usable(app, old.replicas)
+        free |= {node: [] for node in self._shunned(app)}
         placer = Placer(demand, free, current)
         replicas = placer.place()
         falls_short = replicas is None

@@ -108,9 +108,10 @@ class Etcd:
         values: Mapping[str, str | None],
         if_created: Mapping[str, int] | None = None,
         lease: str = "0",
+        if_modified: Mapping[str, int] | None = None,
     ) -> int | None:
         """All at once; None deletes. Returns the revision, or None unless each key of `if_created`
-        was created in that revision, where 0 means that it is absent."""
+        was created in that revision, where 0 means that it is absent, and likewise `if_modified`."""
         changes = [
             {"request_delete_range": self._range(key)}
             if value is None
@@ -120,6 +121,9 @@ class Etcd:
         conditions = [
             {**self._range(key), "target": "CREATE", "create_revision": revision}
             for key, revision in (if_created or {}).items()
+        ] + [
+            {**self._range(key), "target": "MOD", "mod_revision": revision}
+            for key, revision in (if_modified or {}).items()
         ]
         said = self._call("kv/txn", compare=conditions, success=changes)
         return int(said["header"]["revision"]) if said.get("succeeded") else None

@@ -9,13 +9,13 @@ import logging
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from offpath_bench.agent import Message, Refusal
 from offpath_bench.launcher import NodeError
 from offpath_bench.pool.etcd import Etcd, EtcdError
 from offpath_bench.pool.members import Members, Running, addresses_of, measure_profile
-from offpath_bench.pool.records import CONTROL, LEASE_S, Application, Placed, View
+from offpath_bench.pool.records import CONTROL, LEASE_S, Application, Placed, Unreachable, View
 from offpath_bench.testbed import Node
 
 _log = logging.getLogger(__name__)
@@ -25,6 +25,8 @@ _UNSETTLED_FOR_S = 2
 #: A report holds up its gateway, for about 2 ms with the usual room for state.
 _FIGURES_EVERY_S = 1
 _RESTART_AFTER_S = 5
+_UNREACHABLE_AFTER_NS = 2 * 10**9
+_UNREACHABLE_FOR_S = 30
 
 
 @dataclass
@@ -39,6 +41,22 @@ class _Gateway:
     status: Message | None = None
     #: It has been stopped, and etcd has yet to be told.
     has_ended: bool = False
+    #: When it last was seen failing to reach a node, by that one's name and first port.
+    failures: dict[tuple[str, int], float] = field(default_factory=dict)
+
+    def unreachable(self, view: View) -> Unreachable:
+        failing = {
+            (each["address"], each["port"])
+            for stage in (self.status or {}).get("stages", ())
+            for each in stage["replicas"]
+            if each["failing_for_ns"] > _UNREACHABLE_AFTER_NS
+        }
+        for name, member in view.members.items() if failing else ():
+            if any((member.address, port) in failing for port in member.ports):
+                self.failures[name, member.ports[0]] = time.monotonic()
+        since = time.monotonic() - _UNREACHABLE_FOR_S
+        self.failures = {key: at for key, at in self.failures.items() if at > since}
+        return Unreachable(nodes=dict(self.failures.keys()))
 
 
 class _Steward(threading.Thread):
@@ -149,6 +167,9 @@ class _Steward(threading.Thread):
             ended = {f"{CONTROL}ended/{app.id}": ""} if its.has_ended else {}
             self._etcd.write(values | ended, view.while_there(name))
             its.is_published = True
+        if (unreachable := its.unreachable(view)) != view.unreachable(app):
+            key = f"{CONTROL}unreachable/{app.id}"
+            self._etcd.write({key: unreachable.model_dump_json()}, view.while_there(name))
 
     @staticmethod
     def _ask_status(own: Running, its: _Gateway) -> None:
@@ -180,7 +201,7 @@ class Keeper:
         for name, steward in self.stewards.items():
             key, running = f"{CONTROL}nodes/{name}", steward.running
             holder, lease = self._leases.get(name, (None, ""))
-            if not running or time.monotonic() > running.agent.last_heard + LEASE_S:
+            if not running or running.is_silent_for(LEASE_S):
                 if holder:
                     self.etcd.write({key: None})
                     del self._leases[name]

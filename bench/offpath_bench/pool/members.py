@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -94,7 +95,16 @@ class Running:
             if self.has_stopped.is_set():
                 raise NodeError(self.agent.node, phase, "it has been lost")
             self.agent.send(verb, **fields)
-            return self.agent.reply(phase, (), _LONGEST_CALL_S)
+            try:
+                return self.agent.reply(phase, (), _LONGEST_CALL_S)
+            except NodeError as error:
+                # Its answer may still come, and would pass for the next call's.
+                if not isinstance(error, Refusal):
+                    self.has_stopped.set()
+                raise
+
+    def is_silent_for(self, seconds: float) -> bool:
+        return self.agent.owes_replies and time.monotonic() > self.agent.last_heard + seconds
 
     def stop(self) -> None:
         with self.lock:

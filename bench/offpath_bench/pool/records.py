@@ -91,6 +91,13 @@ class Placed(BaseModel):
         return [*filter(None, [self.gateway]), *(core for its in self.replicas for core in its)]
 
 
+class Unreachable(BaseModel):
+    """`control/unreachable/ID`: members at which its gateway has failed to keep a replica."""
+
+    #: Each one's first port, which is another once it has been restarted.
+    nodes: dict[str, int] = {}
+
+
 class Quotas(BaseModel):
     """`control/quotas`."""
 
@@ -142,6 +149,9 @@ class View:
 
     def placed(self, app: Application) -> Placed | None:
         return self._one(f"placements/{app.id}", Placed)
+
+    def unreachable(self, app: Application) -> Unreachable:
+        return self._one(f"unreachable/{app.id}", Unreachable) or Unreachable()
 
     def has_ended(self, app: Application) -> bool:
         return f"{CONTROL}ended/{app.id}" in self.snapshot.entries

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "packet/frame.h"
 #include "pool/traffic/traffic.h"
 #include "system/failure.h"
 #include "transport/dpdk/runtime.h"
@@ -15,6 +16,8 @@ namespace {
 class EthernetPort {
  public:
   enum Direction : std::uint8_t { receiving, sending };
+  /// Packets wait here while flows move.
+  static constexpr std::size_t kReceiveSlots = 4096;
 
   /// One at a time may have each direction.
   class Claim {
@@ -25,29 +28,31 @@ class EthernetPort {
       const std::scoped_lock lock(mutex);
       const std::uint16_t id = dpdk::probe_port(device);
       port_ = &ports.try_emplace(id, id, device).first->second;
+      if (device.find(',') != std::string::npos && device != port_->device_)
+        fail("that port stays open as {} until its node ends: use another name", port_->device_);
       if (port_->is_claimed_[direction].exchange(true)) fail("another application has {}", device);
     }
     Claim(const Claim&) = delete;
     Claim& operator=(const Claim&) = delete;
     ~Claim() { port_->is_claimed_[direction_] = false; }
 
-    const EthernetPort* operator->() const noexcept { return port_; }
+    EthernetPort* operator->() const noexcept { return port_; }
 
    private:
     EthernetPort* port_ = nullptr;
     Direction direction_;
   };
 
-  EthernetPort(std::uint16_t its_id, const std::string& device) : id(its_id) {
+  EthernetPort(std::uint16_t its_id, const std::string& device)
+      : id(its_id), mtu(dpdk::mtu_for(id)), device_(device) {
     const auto check = [&](int result, std::string_view action) {
       if (result != 0) fail("{}: cannot {}: {}", device, action, rte_strerror(std::abs(result)));
     };
     rte_eth_conf plain{};
-    plain.rxmode.mtu = dpdk::mtu_for(id);
-    longest = plain.rxmode.mtu + RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN;
+    plain.rxmode.mtu = mtu;
+    const std::size_t longest = mtu + RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN;
     check(rte_eth_dev_configure(id, 1, 1, &plain), "configure it");
-    // Packets wait here while flows move.
-    std::uint16_t receive_slots = 4096;
+    std::uint16_t receive_slots = kReceiveSlots;
     std::uint16_t send_slots = 1024;
     check(rte_eth_dev_adjust_nb_rx_tx_desc(id, &receive_slots, &send_slots), "size its queues");
     const std::size_t room = RTE_PKTMBUF_HEADROOM + longest + RTE_ETHER_CRC_LEN + kMaxGrowthBytes;
@@ -64,21 +69,25 @@ class EthernetPort {
   }
 
   std::uint16_t id;
-  std::size_t longest = 0;
+  std::uint32_t mtu;
   rte_mempool* pool = nullptr;
+  bool has_been_read = false;
 
  private:
+  std::string device_;
   std::array<std::atomic<bool>, 2> is_claimed_{};
 };
 
 class PortReceiver final : public Source {
  public:
   explicit PortReceiver(const std::string& device) : port_(device, EthernetPort::receiving) {
+    if (port_->has_been_read) discard_waiting();
     missed_before_ = missed();
   }
 
   bool receive(Burst& burst, std::size_t most) override {
     dpdk::enter_thread();
+    port_->has_been_read = true;
     std::array<rte_mbuf*, Burst::kPackets> buffers;
     const std::size_t count = rte_eth_rx_burst(port_->id, 0, buffers.data(), most);
     const Nanos time = count > 0 ? read_clock(CLOCK_REALTIME) : 0;
@@ -105,6 +114,16 @@ class PortReceiver final : public Source {
   }
 
  private:
+  /// They came for the application that had the port before.
+  void discard_waiting() const noexcept {
+    dpdk::enter_thread();
+    std::array<rte_mbuf*, Burst::kPackets> buffers;
+    for (std::size_t i = 0; i < EthernetPort::kReceiveSlots; i += buffers.size()) {
+      rte_pktmbuf_free_bulk(buffers.data(),
+                            rte_eth_rx_burst(port_->id, 0, buffers.data(), buffers.size()));
+    }
+  }
+
   EthernetPort::Claim port_;
   std::uint64_t missed_before_ = 0;
 };
@@ -138,7 +157,8 @@ class PortSender final : public Sink {
  private:
   /// Null if the packet has been dropped.
   rte_mbuf* buffer_for(Packet& packet, Burst::Origin& origin) const noexcept {
-    const bool fits = packet.frame().size() <= port_->longest;
+    const bool fits =
+        packet.frame().size() <= port_->mtu + packet::link_header_bytes(packet.frame());
     rte_mbuf* its = nullptr;
     if (fits && takes_buffers_) {
       its = static_cast<rte_mbuf*>(std::exchange(origin.buffer, nullptr));

@@ -116,6 +116,21 @@ INSTANTIATE_TEST_SUITE_P(Pool, Rescaling,
                                          std::tuple("shm", 3), std::tuple("tcp", 4),
                                          std::tuple("rdma:roce", 5)));
 
+TEST(ManyFlows, MoveWithTheirStates) {
+  Scene scene(8);
+  const Frames input = generate({.frame_bytes = 60, .flows = 16'384, .skew = 0}, false);
+  scene.start(input, 0);
+  for (const std::vector<std::size_t>& replicas : {std::vector<std::size_t>{1}, {2, 3}, {}}) {
+    scene.place({replicas, {}});
+    scene.run_until([&] { return scene.gateway().is_settled(); });
+    scene.run_for(15'000);
+  }
+  scene.gateway().conveyor().close();
+  const Frames output = scene.finish();
+  EXPECT_GT(scene.gateway().blueprint().store().size(), 4 * kChangesAtOnce);
+  EXPECT_TRUE(output == tallied(input, scene.tally().received));
+}
+
 TEST(Spilling, AHeavyFlowUsesAllReplicasOfAStageWithoutStateAndStaysInOrder) {
   Scene scene(1);
   const Frames input = generate({.frame_bytes = 1500, .flows = 1}, false);
@@ -226,7 +241,7 @@ TEST(Tenants, ACoreThatIsInUseRefusesASecondGateway) {
   EXPECT_EQ(scene.lost(), 0U);
 }
 
-TEST(HotPath, AllocatesNothing) {
+TEST(HotPath, AllocatesNothingWithoutState) {
   Scene scene(6);
   scene.start(generate({.frame_bytes = 60}, false), 0, "");
   scene.place({{1, 2}});

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "pool/tallying.h"
 #include "scratch_directory.h"
 #include "system/random.h"
@@ -92,13 +94,42 @@ TEST(Store, ItsChangesMakeACopyThatEqualsAMap) {
     }
     std::vector<Change> changes;
     const bool has_more = stores[0].take_changes(changes, step % 50 == 0 ? random.next() % 80 : 0);
-    for (const Change& each : changes) stores[1].apply(each);
+    stores[1].apply(changes);
     for (std::size_t i = 0; step % 50 == 0 && i < (has_more ? 1U : 2U); ++i) {
       Map found;
       tables[i].traverse([&](std::uint64_t its, std::uint64_t value) { found[its] = value; });
       ASSERT_EQ(found, expected);
     }
   }
+}
+
+TEST(Store, EveryChangeGetsItsTurnHoweverOftenOthersChange) {
+  Store store(1);
+  const Table<int, int> table(AnyTable(store, store.add_table(Access::own_writes)));
+  store.open();
+  std::set<AnyTable::Key> taken;
+  for (int round = 0; round < 10; ++round) {
+    for (int key = 0; key < 100; ++key) ++*table.add(key);
+    std::vector<Change> changes;
+    store.take_changes(changes, 10);
+    for (const Change& each : changes) taken.insert(each.key.bytes);
+  }
+  EXPECT_EQ(taken.size(), 100U);
+}
+
+TEST(Store, AFullOneIsSweptOnlyAsTimeGoesOn) {
+  Store store(0);
+  store.add_table(std::nullopt);
+  store.limit(100, 5 * kSecond);
+  store.open();
+  const auto apply = [&](std::uint8_t flow, Nanos second) {
+    store.apply(std::array{Change{{{std::byte{flow}}}, second * kSecond}});
+    return store.size();
+  };
+  for (std::uint8_t flow = 0; flow < 99; ++flow) apply(flow, 100);
+  EXPECT_EQ(apply(99, 10), 100U);
+  EXPECT_EQ(apply(0, 50), 100U) << "an old state has set the clock back";
+  EXPECT_EQ(apply(1, 102), 98U);
 }
 
 TEST(Capture, BothFormatsAreReadBackAndACutFileIsReported) {

@@ -47,5 +47,22 @@ TEST(RunningCores, TakeCommandsWhileTheyCarryPackets) {
   EXPECT_TRUE(frames_in_capture(folder / "out.pcap") == tallied(input, received));
 }
 
+void run_a_stage_that_never_returns() {
+  const Workshop workshop{{{"stuck", [](Pipeline& pipeline) {
+                              pipeline.transform("wait", [](const Packet&) { pause(); });
+                            }}}};
+  RunningCore running({.secret = "a test's secret"}, workshop, std::nullopt, false);
+  running.with([&](Core& core) {
+    core.gateway =
+        std::make_unique<Gateway>(core.port(), workshop, Recipe{"stuck"},
+                                  TrafficOptions{.input = {.frames = generate({}, false)}});
+  });
+  for (int i = 0; i < 1000; ++i) running.with([](Core&) {});
+}
+
+TEST(RunningCores, EndTheProcessIfAStageNeverReturns) {
+  EXPECT_EXIT(run_a_stage_that_never_returns(), testing::ExitedWithCode(1), "does not return");
+}
+
 }  // namespace
 }  // namespace offpath::pool

@@ -27,10 +27,17 @@ class Pattern:
             raise UnsupportedError(f"{name} that is negative, a variable or above 9999")
         if is_count or name == "nocase":
             self.modifiers[name] = int(value) if is_count else 1
+        # Only the fast matcher then looks for it, and that one ignores case.
+        if name == "fast_pattern" and value.strip() == "only":
+            self.modifiers["nocase"] = 1
 
     @property
     def is_relative(self) -> bool:
         return bool(self.modifiers.keys() & {"distance", "within"})
+
+    @property
+    def skipped(self) -> int:
+        return self.modifiers.get("offset", self.modifiers.get("distance", 0))
 
     @property
     def is_plain(self) -> bool:
@@ -46,14 +53,13 @@ class Pattern:
             return text
         if self.is_relative and self.modifiers.keys() & {"offset", "depth"}:
             raise UnsupportedError("a content that is both relative and absolute")
-        skipped = self.modifiers.get("offset", self.modifiers.get("distance", 0))
         span = self.modifiers.get("depth", self.modifiers.get("within"))
         if span is not None and span < len(self.content):
             raise UnsupportedError("a depth or within that is shorter than its content")
-        most = "" if span is None else skipped + span - len(self.content)
+        most = "" if span is None else self.skipped + span - len(self.content)
         start = "" if self.is_relative else "\\A"
         # Hyperscan takes no repeat of at most 0.
-        gap = "" if most == 0 else f"(?s:.{{{skipped},{most}}})"
+        gap = "" if most == 0 else f"(?s:.{{{self.skipped},{most}}})"
         return start + gap + text
 
 
@@ -109,4 +115,7 @@ def joined(patterns: list[Pattern]) -> list[tuple[bool, bool, str]]:
             raise UnsupportedError("distance or within beside a negation or a pcre")
         else:
             found[-1] = (False, False, found[-1][2] + its.expression())
+        # Snort finds nothing missing where the payload has ended.
+        if its.is_negated and its.skipped:
+            found.append((False, False, f"\\A(?s:.{{{its.skipped + 1}}})"))
     return found
