@@ -109,7 +109,7 @@ def test_python_is_wanted_only_when_it_cannot_make_a_venv(system, status, listed
 
 
 def test_lint_wants_the_headers_of_the_newest_gcc(system):
-    system.know("clang-format", "clang-tidy", "g++", "libgcc-12-dev", "libgcc-9-dev")
+    system.know("clang-format", "clang-tidy", "g++", "libcaf-dev", "libgcc-12-dev", "libgcc-9-dev")
     assert system.run("--list", "lint").stdout.split() == ["libstdc++-12-dev"]
 
 
@@ -129,7 +129,9 @@ def test_compute_takes_the_regex_library_that_the_release_has(system, offered, l
 
 
 def test_iperf3_is_told_not_to_start_before_it_is_installed(system):
-    system.know("perftest", "ucx-utils", "sockperf", "valgrind", "dpdk-dev", *SERVICES)
+    system.know(
+        "perftest", "ucx-utils", "sockperf", "valgrind", "dpdk-dev", "libcaf-dev", *SERVICES
+    )
     system.run("peers")
     assert system.calls[1:] == [
         "iperf3 iperf3/start_daemon boolean false",

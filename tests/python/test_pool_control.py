@@ -98,17 +98,8 @@ def test_a_node_that_answers_but_cannot_be_reached_is_replaced(pool):
 
 
 def test_more_states_than_can_move_within_the_patience_are_refused(tmp_path):
-    said = offpath(
-        "app",
-        "flow-monitor",
-        "--most-flows",
-        "1M",
-        "--patience",
-        "150ms",
-        "--out",
-        tmp_path,
-        status=2,
-    )
+    flags = ["--most-flows", "1000000", "--patience", "150ms", "--out", tmp_path]
+    said = offpath("app", "flow-monitor", *flags, status=2)
     assert "--patience of 501ms" in said.stderr
 
 
