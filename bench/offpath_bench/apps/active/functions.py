@@ -1,5 +1,6 @@
 """Functions as object files: the applications' own, and the compiling of a user's."""
 
+import re
 import shutil
 import subprocess
 import tempfile
@@ -48,8 +49,8 @@ def compile_function(source: Path, out: Path, flags: Sequence[str]) -> None:
         usual = (f"@{headers}/offpath/function.flags", f"-I{headers}")
         is_built, said = _complaints_of(clang, *usual, *flags, "-c", named, "-o", built)
         if not is_built:
-            # Its back end crashes on what eBPF lacks, and dumps its own graph.
-            said, crash, _ = said.partition("fatal error: error in backend")
+            # Its back end crashes on what eBPF lacks, and then dumps its own state.
+            said, *crash = re.split("fatal error: error in backend|PLEASE submit a bug", said)
             hint = "\nOnly the state outlasts a memory operation." * ("uninitialized" in said)
             hint += "eBPF has no signed division and no counting of bits." * bool(crash)
             raise InputError(f"{source} does not compile:\n{said}{hint}")
