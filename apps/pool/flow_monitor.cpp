@@ -18,6 +18,7 @@ Figures top_flows(const Table<Flow, Volume>& table, std::size_t count) {
   std::vector<std::pair<Flow, Volume>> flows;
   table.traverse([&](const Flow& flow, const Volume& its) { flows.emplace_back(flow, its); });
   std::vector<packet::Scored> scores;
+  scores.reserve(flows.size());
   for (const auto& each : flows) {
     scores.push_back(
         {static_cast<std::uint32_t>(scores.size()),

@@ -57,6 +57,7 @@ def test_a_rejection_shows_the_line_and_keeps_the_old_object(tmp_path, line, rea
         ("if (m->n < 8) m->n = m->table[m->n];", "Use OFFPATH_INDEX"),
         ("OFFPATH_FAA(m->table, 1, 0, 1);", "8 bytes"),
         ("m->n = (int64_t)m->n / (int64_t)m->table[0];", "signed division"),
+        ("m->n = __builtin_ffsll(m->n);", "counting of bits"),
         ("m->n = __builtin_clz(m->n);", "counting of bits"),
     ],
 )

@@ -12,6 +12,9 @@ from offpath.text import printable
 from offpath_bench import terminal
 from offpath_bench.agent_location import app_program, bundled_agent, how_to_install
 
+#: clang 14 never finishes some built-in functions, and takes all memory meanwhile.
+_BOUNDED = ("prlimit", f"--data={256 * 2**20}", "--cpu=60", "--core=0", "--")
+
 
 def _installed(path: str) -> Path:
     agent = bundled_agent()
@@ -26,7 +29,7 @@ def built_in(names: Sequence[str]) -> dict[str, list[int]]:
 
 
 def _complaints_of(*command: str | Path) -> tuple[bool, str]:
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    done = subprocess.run([*_BOUNDED, *command], capture_output=True, text=True, errors="replace")
     return done.returncode == 0, printable(done.stderr.rstrip())
 
 
