@@ -28,7 +28,8 @@ std::string_view path_in(std::string_view head) noexcept {
 std::uint64_t hash_of_host(std::string_view head) noexcept {
   constexpr std::string_view kName = "\r\nhost:";
   const auto same = [](char a, char b) { return std::tolower(static_cast<unsigned char>(a)) == b; };
-  const std::string_view rest(std::ranges::search(head, kName, same).end(), head.end());
+  const auto* const name = std::search(head.begin(), head.end(), kName.begin(), kName.end(), same);
+  const std::string_view rest(name == head.end() ? name : name + kName.size(), head.end());
   std::uint64_t hash = 0;
   for (const unsigned char each : rest.substr(0, rest.find(kLineEnd))) {
     if (each != ' ' && each != '\t') hash = packet::hash_of(std::tolower(each), hash);

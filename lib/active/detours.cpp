@@ -1,5 +1,7 @@
 #include "active/detours.h"
 
+#include <algorithm>
+
 #include "active/control_flow.h"
 
 namespace offpath::active {

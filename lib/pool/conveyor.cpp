@@ -1,5 +1,7 @@
 #include "pool/conveyor.h"
 
+#include <numeric>
+
 namespace offpath::pool {
 namespace {
 
@@ -52,6 +54,12 @@ const Tally& Conveyor::tally() {
   if (sink_) sink_->flush();
   tally_.missed = source_->missed();
   return tally_;
+}
+
+void Conveyor::write_off() noexcept {
+  const auto sum = [](const auto& counts) { return std::reduce(counts.begin(), counts.end()); };
+  const std::uint64_t inside = tally_.received - sum(tally_.sent) - sum(tally_.dropped);
+  tally_.dropped[static_cast<std::size_t>(Reason::lost)] += inside;
 }
 
 std::size_t Conveyor::count_due(Nanos time, Nanos& due) noexcept {

@@ -66,6 +66,8 @@ class Conveyor {
   /// The oldest. `cores` is for the timeline.
   void deliver(std::size_t cores);
   void close() noexcept { is_closed_ = true; }
+  /// Counts the packets inside as lost. None may be delivered afterwards.
+  void write_off() noexcept;
 
  private:
   std::size_t count_due(Nanos time, Nanos& due) noexcept;

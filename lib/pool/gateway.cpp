@@ -140,6 +140,7 @@ bool Gateway::step(Nanos time) noexcept try {
 
 void Gateway::give_up(const char* why) noexcept {
   failure_ = why;
+  conveyor_.write_off();
   leave();
 }
 

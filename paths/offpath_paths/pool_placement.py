@@ -102,7 +102,9 @@ class Placer:
 
         return [list(islice(best_first(stage), 2 * MOST_REPLICAS)) for stage in self._stages]
 
-    def _given_out(self, away: Sequence[int], pace_ns: float) -> Replicas | None:
+    def _given_out(
+        self, away: Sequence[int], pace_ns: float, most_hop_ns: float = math.inf
+    ) -> Replicas | None:
         """With those stages away from the gateway, each keeping up with `pace_ns`."""
         demand = self._demand
         fastest = [
@@ -115,7 +117,9 @@ class Placer:
         taken: set[Core] = set()
         for stage, count in zip(away, least, strict=False):
             own, wanted = replicas[stage], demand.pinned.get(stage, count)
-            for core in (each for each in self._candidates[stage] if each not in taken):
+            for core in self._candidates[stage]:
+                if core in taken or demand.costs[core[0]].hop_ns > most_hop_ns:
+                    continue
                 own.append(core)
                 if stage not in demand.pinned:
                     wanted = max(wanted, math.ceil(demand.replica_ns(stage, core[0]) / pace_ns))
@@ -131,12 +135,19 @@ class Placer:
         demand = self._demand
         target = demand.target_per_s if target_per_s is None else target_per_s
         own = demand.costs[demand.gateway].stages_ns
-        away = [stage for stage, count in demand.pinned.items() if count]
+        pinned = [stage for stage, count in demand.pinned.items() if count]
         others = sorted(set(self._stages) - set(demand.pinned), key=lambda stage: -own[stage])
-        for count in range(len(others) + 1):
-            replicas = self._given_out([*away, *others[:count]], USABLE * 1e9 / max(target, 1e-9))
+        pace_ns = USABLE * 1e9 / max(target, 1e-9)
+        for away in ([*pinned, *others[:count]] for count in range(len(others) + 1)):
+            replicas = self._given_out(away, pace_ns)
             if replicas is None or demand.capacity_per_s(replicas) >= target:
                 return replicas
+            # The gateway may still have time for the hops to other nodes than the fastest.
+            spare_ns = pace_ns - demand.intake_ns - sum(own) + sum(own[stage] for stage in away)
+            if away and spare_ns > 0:
+                replicas = self._given_out(away, pace_ns, spare_ns / len(away))
+                if replicas and demand.capacity_per_s(replicas) >= target:
+                    return replicas
         return None
 
     def best_per_s(self) -> float:

@@ -1,7 +1,9 @@
 """Typed reads of a result row. Imported rows may hold only one figure of a pair."""
 
-from offpath.app_columns import ACTOR_APPS
+from offpath.app_columns import ACTOR_APPS, PACKET_APPS
 from offpath.results import Row
+
+_SENDING_APPS = (*ACTOR_APPS, *PACKET_APPS, "scaling", "elasticity")
 
 
 def positive(row: Row, column: str) -> float | None:
@@ -46,5 +48,5 @@ def spread(row: Row) -> float | None:
 
 
 def is_local_copy(row: Row) -> bool:
-    only_sends = row.get("op") == "send" or row.get("app") in ACTOR_APPS
+    only_sends = row.get("op") == "send" or row.get("app") in _SENDING_APPS
     return row.get("transport") == "shm" and not only_sends

@@ -16,9 +16,12 @@ from offpath_plot.wording import one_line, phrase
 _SETTING = ("app", "cause", "size_bytes", "rate_per_s", "transport", "label", "testbed", "source")
 _MODELLED = (
     "Modelled, not run: the controller's placement on NICs of 8 cores like the nodes that were "
-    "profiled. The other two ways are charged nothing for passing packets on."
+    "profiled."
 )
-_RATE = Quantity("Packets", "ops_per_s", "rate", log_above=8)
+_RIVALS = "The other two ways are charged nothing for passing packets on."
+_RATE = Quantity("Packets", "ops_per_s", "rate")
+_THROUGHPUT = Quantity("Throughput", "ops_per_s", "rate", has_spread=True)
+_ALTERNATIVE = Quantity("Alternative", "position", "count")
 _CORES = Quantity("Cores", "pool_cores", "count")
 _NICS = Quantity("NICs", "pool_nics", "count")
 _LOAD = Quantity("Target, of the most that the pool carries", "load_share", "percent")
@@ -74,6 +77,15 @@ def _lines(rows: Iterable[Row], by: str, x: Quantity) -> dict[str, list[Row]]:
     return {_name(its[0], by): its for its in grouped(along, (by,))[: app_charts.MAX_ENTRIES]}
 
 
+def _disturbances(rows: Iterable[Row]) -> list[list[str]]:
+    """The time that each took, and the packets lost."""
+    return [
+        [figure_of(r, f"{r.get('cause')}_ns", units.format_duration), _count(r, "lost_packets")]
+        for r in rows
+        if not r.get("at_ns")
+    ]
+
+
 def tables(rows: Sequence[Row]) -> Iterator[AppTable]:
     for own in _settings(rows, PACKET_APPS, "operations"):
         cells = [
@@ -88,31 +100,20 @@ def tables(rows: Sequence[Row]) -> Iterator[AppTable]:
             own, header, cells, "Latencies are of each burst's first packet, at that rate."
         )
     for own in _settings(rows, ("scaling",)):
-        cells = [
-            [
-                name,
-                *(figure_of(row, "ops_per_s", units.format_rate) for row in (its[0], its[-1])),
-                *(_count(its[-1], key) for key in ("pool_nics", "pool_cores")),
-            ]
-            for name, its in _lines(own, "operations", _NICS).items()
-        ]
+        cells = []
+        for name, its in _lines(own, "operations", _NICS).items():
+            best = max(its, key=lambda row: positive(row, "ops_per_s") or 0)
+            rates = (figure_of(row, "ops_per_s", units.format_rate) for row in (its[0], best))
+            cells.append([name, *rates, _count(best, "pool_nics"), _count(best, "pool_cores")])
         yield _table(
-            own, ("pipeline", "one NIC", "at most", "of NICs", "cores used"), cells, _MODELLED
+            own, ("pipeline", "one NIC", "at most", "with NICs", "cores used"), cells, _MODELLED
         )
     for own in _settings(rows, ("elasticity",)):
-        cells = [
-            [
-                figure_of(row, f"{row.get('cause')}_ns", units.format_duration),
-                _count(row, "lost_packets"),
-            ]
-            for row in own
-            if not row.get("at_ns")
-        ]
         caption = (
             "A rescale counts from the request until the new replica works. A failover is the "
             "longest that a packet was held up."
         )
-        yield _table(own, ("took", "packets lost"), cells, caption)
+        yield _table(own, ("took", "packets lost"), _disturbances(own), caption)
 
 
 def _chart(
@@ -121,6 +122,7 @@ def _chart(
     lines: Mapping[str, Sequence[Row]],
     axes: Sequence[Quantity],
     rename: Rename,
+    *remarks: str,
 ) -> Iterator[Chart]:
     x, *panels = axes
 
@@ -138,26 +140,50 @@ def _chart(
             x=x,
             panels=tuple(panels),
             series=[Series(rename(name), list(map(sample, its))) for name, its in lines.items()],
-            left_out=[f"{_conditions(first)}.", *[_MODELLED] * (first["app"] == "scaling")],
+            left_out=[f"With {_conditions(first)}.", *remarks],
         )
 
 
+def _bars(rows: Sequence[Row], rename: Rename) -> Chart:
+    app, *subject = _subject(rows[0])
+    samples = [Sample(row, place, (positive(row, "ops_per_s"),)) for place, row in enumerate(rows)]
+    return Chart(
+        stem=app_charts.stem_of(f"{app}-throughput", *subject),
+        section=app_charts.SECTION,
+        title=f"Throughput: {', '.join(map(rename, (app, *subject)))}",
+        conditions="",
+        x=_ALTERNATIVE,
+        panels=(_THROUGHPUT,),
+        series=[Series(rename(app), samples)],
+        left_out=[f"Input: {_conditions(rows[0])}."],
+        categories=tuple(
+            f"{rename(_name(row, 'alternative'))} (cores: {_count(row, 'pool_cores')})"
+            for row in rows
+        ),
+    )
+
+
 def charts(rows: Sequence[Row], rename: Rename) -> Iterator[Chart]:
+    for own in _settings(rows, PACKET_APPS, "operations"):
+        if measured := [row for row in own if positive(row, "ops_per_s")]:
+            yield _bars(measured[: app_charts.MAX_ENTRIES], rename)
     for own in _settings(rows, ("scaling",)):
         by_size = _lines(own, "operations", _NICS)
         yield from _chart(
-            "scaling-by-nics", "Modelled pools", by_size, (_NICS, _RATE, _CORES), rename
+            "scaling-by-nics", "Modelled pools", by_size, (_NICS, _RATE, _CORES), rename, _MODELLED
         )
         for name, its in _lines(own, "operations", _LOAD).items():
             lines, title = (
                 _lines(its, "alternative", _LOAD),
                 f"Modelled efficiency of {rename(name)}",
             )
+            axes = (_LOAD, _EFFICIENCY, _CORES)
             yield from _chart(
-                f"scaling-efficiency-{name}", title, lines, (_LOAD, _EFFICIENCY, _CORES), rename
+                f"scaling-efficiency-{name}", title, lines, axes, rename, _MODELLED, _RIVALS
             )
     for own in _settings(rows, ("elasticity",)):
         lines = _lines(own, "operations", _TIME)
+        took = (f"About halfway; it took {t}. Packets lost: {n}." for t, n in _disturbances(own))
         yield from _chart(
-            "elasticity-timeline", "A pool's timeline", lines, (_TIME, *_TIMELINE), rename
+            "elasticity-timeline", "A pool's timeline", lines, (_TIME, *_TIMELINE), rename, *took
         )

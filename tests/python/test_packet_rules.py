@@ -24,6 +24,8 @@ def firewall(tmp_path, text):
     [
         CLEAN.upper().replace(" ", ",").replace("\n", "\r\n\r\n"),
         f"\ufeffOur rules\n;;;;;\n{HEADER}\n{CLEAN.replace(' ', ';')}",
+        "# action proto dst dst_port src sport\ndeny tcp 10.1.2.3 80-443 10.0.0.0/8 any\n"
+        "# allow or deny: action first, then protocol\nallow any any any any any",
         "# web\n" + CLEAN.replace(" ", "\t\t").replace("\n", " # why\n"),
         "protocol,action,comment,destination,destination_port,source,source_port\n"
         '6,drop,"a, b",10.1.2.3/32,80:443,10.0.0.0/255.0.0.0,*\n*,permit,,*,*,*,*\n',
@@ -44,6 +46,11 @@ def test_firewall_rules_as_people_save_them(tmp_path, text):
         (CLEAN.replace("tcp", "icmp"), "only a rule for tcp or udp"),
         (CLEAN.replace("10.1.2.3", "::1"), "no IPv4 address"),
         (CLEAN + "deny tcp any\n", "6 parts"),
+        (f"block;tcp;any;any;any;80\n{HEADER}\n{CLEAN}", "neither allow nor deny"),
+        (f"{HEADER}\ndney tcp\n{HEADER}\n{CLEAN}", "6 parts"),
+        (f"Our rules\n{CLEAN}{HEADER}", "6 parts"),
+        (f"name;{HEADER}\n#1 web;deny;tcp;any;any;any;80", "a name or a comment"),
+        (f"{CLEAN}# action protocol dst dport src sport\n{CLEAN}", "another order"),
         ("", "0 rules|empty"),
     ],
 )
@@ -61,6 +68,33 @@ def test_a_snort_header_becomes_ranges():
     )
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        RULE.replace("(", "\n(\n  # why\n").replace("; ", ";\n\n").replace(";)", ";\n)"),
+        RULE.replace("; ", "; \\\n  ").replace("|3b|", "\\\n|3b|"),
+        f"/* old:\n{RULE.replace('9', '8')}\n*/ {RULE} /* and\n{RULE.replace('9', '7')} */",
+        f"#begin\n{RULE.replace('9', '8')}\n#end\n{RULE} # it's 5\" long",
+        RULE.replace("sid", 'msg:"see #1 /* there"; sid'),
+    ],
+)
+def test_snort_rules_as_people_write_them(text):
+    found = snort_rules.parse_rules(f"ipvar HOME_NET any # the office\n{text}")
+    assert found.rules == snort_rules.parse_rules(RULE).rules and not found.warnings
+
+
+def test_what_is_passed_over_or_assumed_of_snort_rules_is_said():
+    newer = RULE.replace("a|3b|", "b").replace("sid", "rev:2; sid")
+    found = snort_rules.parse_rules(f"{newer}\n{RULE}\n{RULE[:-1]}\n/*\n{RULE}")
+    assert found.rules == snort_rules.parse_rules(newer).rules
+    assert found.warnings == [
+        "1 rule is left out for a later rule or revision with the same sid (line 2)",
+        "1 rule is left out for options that do not end (line 3)",
+        '1 rule is used with "any" for $HOME_NET, which the file does not define (line 1)',
+    ]
+    assert "line 2" in snort_rules.parse_rules(f"{RULE}\n/*\n{RULE}").warnings[0]
+
+
 def test_every_damaged_snort_rule_is_used_or_counted():
     draw, used = random.Random(1), 0
     for _ in range(2000):
@@ -68,7 +102,7 @@ def test_every_damaged_snort_rule_is_used_or_counted():
         for _ in range(draw.randint(1, 3)):
             line[draw.randrange(1, len(line) - 1)] = draw.choice(["", *'"|;:[]!,$\\() 0é'])
         found = snort_rules.parse_rules("".join(line))
-        assert len(found.rules) + sum(map(len, found.remarks.values())) == 1
+        assert len(found.rules) + sum(map(len, found.left_out.values())) == 1
         used += len(found.rules)
     assert 50 < used < 1500
 

@@ -71,6 +71,7 @@ def test_bad_requests_are_named_and_leave_nothing(pool, tmp_path):
         f"submit ipcomp --input {there}": "cannot be read as pcap",
         f"submit ipcomp --output {there}": "File exists",
         "submit ipcomp --listen 0": "takes packets",
+        "submit ipcomp --wait": "needs a file",
         "scale nothing --target 1M/s": "no application",
         "up --cores 3": "there is a pool",
     }.items():
@@ -95,6 +96,12 @@ def test_a_node_that_answers_but_cannot_be_reached_is_replaced(pool):
         finally:
             etcd.write({key: member.model_dump_json()})
     pool("down flow-monitor")
+
+
+def test_an_application_s_alternatives_are_drawn(tmp_path):
+    offpath("app", "firewall", "--repeat", "1", "--patience", "1min", "--out", tmp_path)
+    bars = (tmp_path / "figures/firewall-throughput_shm.csv").read_text()
+    assert len(bars.splitlines()) == 1 + len(Results(tmp_path).rows) == 5
 
 
 def test_more_states_than_can_move_within_the_patience_are_refused(tmp_path):
@@ -154,6 +161,8 @@ def test_larger_pools_are_modelled_and_labelled_so(tmp_path):
     assert {row["device"] for row in rows} == {"model"}
     rates = [r["ops_per_s"] for r in rows if r["operations"] == "ipcomp" and r.get("pool_nics")]
     assert rates == sorted(rates) and rates[-1] > rates[0]
+    shares = [r.get("efficiency_share") or 0 for r in rows if r["alternative"] == "pool"]
+    assert 0 < max(shares) < 0.851
     assert len(list(tmp_path.glob("figures/scaling-*.png"))) >= 2
 
 

@@ -29,6 +29,13 @@ def test_only_the_slow_stage_leaves_and_goes_to_the_nearest_of_the_fastest():
     assert Placer(demand_on(costs), free).place(1e6) == ((), (("far", 0),), ())
 
 
+def test_a_fast_node_is_passed_over_if_the_gateway_lacks_the_time_for_its_hop():
+    costs = {"a": Costs([2000], 400, 5000), "b": Costs([100], 900, 5000)}
+    assert Placer(demand_on(costs), {"a": range(7), "b": [0]}).best_per_s() == pytest.approx(
+        0.85e9 / 420, rel=1e-3
+    )
+
+
 def test_replicas_stay_where_they_are():
     demand = demand_on(dict.fromkeys("ab", Costs([2000], 40, 5000)))
     current = ((("b", 3), ("b", 1)),)

@@ -43,17 +43,17 @@ _UP_FLAGS = {
     **pool_options.TERMS_FLAGS,
     "etcd": "The URL of one to use. Default: the pool starts its own.",
     "quota": "TENANT=CORES, with commas: the most that a tenant's applications may have.",
-    "program": "One with pipelines of your own, at this path on every node.",
+    "program": "One with pipelines of your own, at this path on every node, to use instead.",
 }
 _WISH_FLAGS = {
-    "target": "What it must carry, as 2M/s or 10Gb/s. Default: what one core does.",
+    "target": "What it must carry, as 2M/s or 10Gb/s. Without one, a single core may do.",
     "replicas": pool_options.REPLICAS_HELP,
 }
 _OWN_FLAGS = {key: text for each in settings.FLAGS.values() for key, text in each.items()}
 _SUBMIT_FLAGS = {
     "name": "Default: the pipeline's.",
     **_WISH_FLAGS,
-    "tenant": 'Whose quota it counts against. Default: "default".',
+    "tenant": 'Whose quota it counts against. Default: "default", which then needs one too.',
     "node": "Its gateway, where the input and the output are. Default: the pool's first.",
     **pool_options.TRAFFIC_FLAGS,
     "listen": "[ADDRESS:]PORT, as the input of a socket stage. The default address is loopback.",
@@ -147,7 +147,7 @@ def submit(
         ),
     ] = None,
     wait: Annotated[
-        bool, typer.Option("--wait", help="Until the input ends; then remove it.")
+        bool, typer.Option("--wait", help="Until the input file ends; then remove it.")
     ] = False,
     **typed: str | None,
 ) -> None:
@@ -164,6 +164,8 @@ def submit(
     source, sink = pool_options.traffic_in(flags, is_local=members[gateway].pid is not None)
     if pipeline == "load-balancer" and not terms.program and source["kind"] != "socket":
         raise InputError("load-balancer needs --listen")
+    if wait and source["kind"] != "file":
+        raise InputError("--wait needs a file as the --input, since no other ends")
     name, tenant = (
         flags.value_or("name", _parse_name, pipeline),
         flags.value_or("tenant", _parse_name, "default"),

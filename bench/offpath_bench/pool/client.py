@@ -133,7 +133,7 @@ class Pool:
         values = {key: app.model_dump_json(), f"settings/{app.id}": json.dumps(settings)}
         if not (request := self.etcd.write(values, {key: 0})):
             raise InputError(
-                f'there is a "{name}" already. Give another --name, '
+                f'the name "{name}" is taken. Give another --name, '
                 f'or run "offpath pool down {name}".'
             )
         try:

@@ -111,7 +111,7 @@ class Etcd:
         if_modified: Mapping[str, int] | None = None,
     ) -> int | None:
         """All at once; None deletes. Returns the revision, or None unless each key of `if_created`
-        was created in that revision, where 0 means that it is absent, and likewise `if_modified`."""
+        or `if_modified` was so in that revision, where 0 means that it is absent."""
         changes = [
             {"request_delete_range": self._range(key)}
             if value is None

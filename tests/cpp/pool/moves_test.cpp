@@ -222,6 +222,10 @@ TEST(Failing, AStageThatThrowsOnAReplicaEndsTheRunWithItsWords) {
   scene.place({{1}});
   EXPECT_LT(scene.finish().size(), 500U);
   EXPECT_THAT(scene.gateway().failure(), HasSubstr("out of luck"));
+  const Tally& tally = scene.gateway().conveyor().tally();
+  EXPECT_EQ(tally.sent[static_cast<std::size_t>(Reason::passed)] +
+                tally.dropped[static_cast<std::size_t>(Reason::lost)],
+            tally.received);
   scene.run_until([&] { return !scene.cores[1]->is_in_use(); });
 }
 

@@ -15,6 +15,12 @@ _REMARKS = ("comment", "name", "description", "")
 _ACTIONS = {"allow": 1, "accept": 1, "permit": 1, "deny": 0, "drop": 0}
 _PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "gre": 47, "esp": 50}
 _ANY = ("any", "*")
+_SHORT_NAMES = {"proto": "protocol", "src": "source", "dst": "destination", "dest": "destination"}
+_SHORT_NAMES |= {"sport": "source_port", "dport": "destination_port"}
+
+
+class _TitleError(ValueError):
+    """It is forgiven if a header follows before any rule."""
 
 
 def _cells(line: str) -> list[str]:
@@ -59,42 +65,81 @@ def _rule(cells: dict[str, str]) -> str:
     return " ".join(map(str, words))
 
 
-def _header(cells: list[str]) -> list[str] | None:
-    names = [re.sub(r"[\s_-]+", "_", each) for each in cells]
-    if "action" not in names or "protocol" not in names:
-        return None
-    if sorted(each for each in names if each not in _REMARKS) != sorted(_COLUMNS):
-        raise ValueError(f"the columns must be {', '.join(_COLUMNS)}, and perhaps comment")
-    return names
+def _names(cells: list[str]) -> list[str]:
+    parts = (re.split(r"[\s_-]+", each) for each in cells)
+    return ["_".join(_SHORT_NAMES.get(part, part) for part in each) for each in parts]
+
+
+def _is_header(names: list[str]) -> bool:
+    return sorted(each for each in names if each not in _REMARKS) == sorted(_COLUMNS)
+
+
+def _may_be_a_title(cells: list[str]) -> bool:
+    parts = sum(each in (*_ANY, *_PROTOCOLS) or each[:1].isdigit() for each in cells)
+    return parts < 4 and "action" not in cells and not _ACTIONS.keys() & set(cells[:1])
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.rules: list[str] = []
+        #: The header's, once there has been one.
+        self.columns: list[str] = []
+
+    def _take_comment(self, text: str) -> None:
+        cells = _cells(text)
+        if _is_header(names := _names(cells)):
+            if names != (self.columns or list(_COLUMNS)) and (self.rules or self.columns):
+                raise ValueError("this comment gives the columns another order. Remove it or its #")
+            self.columns = names
+        elif self.columns and self.columns[0] in _REMARKS:
+            action = dict(zip(self.columns, cells, strict=False)).get("action")
+            if action in _ACTIONS and len(cells) >= len(_COLUMNS):
+                raise ValueError("its # may begin a name or a comment. Remove the # or the row")
+
+    def take(self, line: str) -> None:
+        cells = _cells(re.sub(r"(^|\s)#.*", "", line))
+        if line.lstrip().startswith("#"):
+            self._take_comment(line.lstrip().lstrip("#"))
+        elif {"action", "protocol"} <= set(names := _names(cells)):
+            if not _is_header(names):
+                raise ValueError(f"the columns must be {', '.join(_COLUMNS)}, and perhaps comment")
+            self.columns = names
+        elif cells:
+            self._take_rule(cells)
+
+    def _take_rule(self, cells: list[str]) -> None:
+        try:
+            named = dict(zip(columns := self.columns or _COLUMNS, cells, strict=False))
+            if not named.keys() >= set(_COLUMNS) or any(cells[len(columns) :]):
+                raise ValueError(
+                    f"a rule has {len(_COLUMNS)} parts: {', '.join(_COLUMNS)}. "
+                    "Words after them need a #"
+                )
+            self.rules.append(_rule(named))
+        except ValueError as error:
+            if self.rules or self.columns or not _may_be_a_title(cells):
+                raise
+            raise _TitleError(error) from None
 
 
 def read_rules(file: Path) -> str:
     """As the pipeline takes them."""
-    lines = read_text(file, 4 * MOST_RULES, strict=False).split("\n")
-    columns, rules = list(_COLUMNS), list[str]()
-    # It is forgiven if a header follows before any rule.
-    title: UnreadableError | None = None
-    for number, line in enumerate(lines, 1):
-        cells: list[str] = []
+    reader, title = _Reader(), None
+    for number, line in enumerate(read_text(file, 4 * MOST_RULES, strict=False).split("\n"), 1):
         try:
-            if not (cells := _cells(re.sub(r"(^|\s)#.*", "", line))):
-                continue
-            if header := _header(cells):
-                columns, title = header, None
-                continue
-            named = dict(zip(columns, cells, strict=False))
-            if not named.keys() >= set(_COLUMNS) or any(cells[len(columns) :]):
-                raise ValueError(f"a rule has {len(_COLUMNS)} parts: {', '.join(_COLUMNS)}")
-            rules.append(_rule(named))
-        except (ValueError, csv.Error) as error:
-            if rules or _ACTIONS.keys() & set(cells[:1]) or "action" in cells:
-                raise title or UnreadableError(file, str(error), number) from None
+            reader.take(line)
+        except _TitleError as error:
             title = title or UnreadableError(file, str(error), number)
-    if title or not 0 < len(rules) <= MOST_RULES:
+        except (ValueError, csv.Error) as error:
+            raise UnreadableError(file, str(error), number) from None
+        if title and reader.rules:
+            raise title
+        title = None if reader.columns else title
+    if title or not 0 < len(reader.rules) <= MOST_RULES:
         raise title or UnreadableError(
-            file, f"it has {len(rules):,} rules, and not 1 to {MOST_RULES:,}"
+            file, f"it has {len(reader.rules):,} rules, and not 1 to {MOST_RULES:,}"
         )
-    return "\n".join(rules)
+    return "\n".join(reader.rules)
 
 
 def _made_up(count: int) -> Iterator[tuple[str, ...]]:

@@ -22,26 +22,32 @@ _LOADS = (0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
 
 
 def _placer(measured: Demand, nics: int) -> Placer:
-    """All NICs but the gateway's are like the last node."""
+    free = {str(nic): range(nic == 0, CORES_PER_NIC) for nic in range(nics)}
+    return Placer(measured, free)
+
+
+def _alike(measured: Demand) -> Demand:
+    """Every NIC runs the stages as the last node does. The first has the gateway."""
     other = list(measured.costs.values())[-1]
-    costs = {"0": measured.costs[measured.gateway]} | {str(n): other for n in range(1, nics)}
-    free = {node: range(node == "0", CORES_PER_NIC) for node in costs}
-    return Placer(replace(measured, gateway="0", costs=costs), free)
+    own = measured.costs[measured.gateway]._replace(stages_ns=other.stages_ns)
+    costs = {str(nic): other if nic else own for nic in range(_POOL_SIZES[-1])}
+    return replace(measured, gateway="0", costs=costs)
 
 
 def modelled(measured: Demand) -> Iterator[tuple[Message, Metrics]]:
+    measured = _alike(measured)
     for nics in _POOL_SIZES:
         placer = _placer(measured, nics)
         best = placer.best_per_s()
         cores = 1 + sum(map(len, placer.place(best) or ()))
         yield (
-            {"alternative": "partial", "pool_nics": nics},
+            {"alternative": "pool", "pool_nics": nics},
             {"ops_per_s": best, "pool_cores": cores},
         )
     for load in _LOADS:
         demand = replace(measured, target_per_s=load * best)
         ways = {
-            "partial": 1 + sum(map(len, placer.place(demand.target_per_s) or ())),
+            "pool": 1 + sum(map(len, placer.place(demand.target_per_s) or ())),
             "whole-pipeline": pool_placement.whole_pipeline_cores(demand),
             "per-nic": pool_placement.per_nic_cores(demand, CORES_PER_NIC),
         }

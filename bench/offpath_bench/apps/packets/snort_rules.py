@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_network
 from pathlib import Path
+from typing import NamedTuple
 
 from offpath_bench.apps.packets import snort_patterns
 from offpath_bench.apps.packets.snort_patterns import Pattern, UnsupportedError
@@ -20,8 +21,14 @@ _PROTOCOLS = {"tcp": (6, 6), "udp": (17, 17), "icmp": (1, 1), "ip": (0, 255)}
 _REMARKS = ("msg", "rev", "gid", "classtype", "reference", "metadata", "priority", "rem")
 _OPTION = re.compile(r'\s*([\w.]+)\s*(?::((?:"(?:[^"\\]|\\.)*"|\\.|[^;"\\])*))?(?:;|$)')
 _VARIABLE = re.compile(r"(?:ipvar|portvar|var)\s+(\w+)\s+(.+)", re.IGNORECASE)
+_ACTION = re.compile(rf"({'|'.join(_DROPS)}|pass|rewrite|activate|dynamic)\s", re.IGNORECASE)
+_TEXT_OR_COMMENT = re.compile(
+    r"""(?P<text>"(?:[^"\\\n]|\\.)*"?)|(?<![^\s;)])(?:
+      \#begin[ \t]*\n.*?(?:\#end|(?P<open>\Z)) | /\*.*?(?:\*/|(?P<also_open>\Z)) | \#[^\n]*)""",
+    re.DOTALL | re.VERBOSE,
+)
 _SHOWN_LINES = 5
-_WITHOUT_FLOW = "used without their flow option, so on all packets"
+_WITHOUT_FLOW = "used without the flow option, so on all packets"
 
 Ranges = list[tuple[int, int]]
 
@@ -56,6 +63,8 @@ class _Field:
     parse: Callable[[str], Ranges]
     most: int
     variables: Mapping[str, str]
+    #: Gets the variables that are taken for "any".
+    assumed: set[str]
     items: int = 0
 
     def _without(self, ranges: Ranges) -> Ranges:
@@ -74,6 +83,7 @@ class _Field:
             usual = "any" if text.endswith(("_NET", "_SERVERS")) else None
             if not (value := self.variables.get(text[1:], usual)):
                 raise UnsupportedError(f"{text}, which the file does not define")
+            self.assumed |= set() if text[1:] in self.variables else {text}
             return self.ranges(value, depth + 1)
         if not (text.startswith("[") and text.endswith("]")):
             return self.parse(text)
@@ -99,24 +109,42 @@ def _options(body: str) -> Iterator[tuple[str, str]]:
         at = match.end()
 
 
+class _Rule(NamedTuple):
+    #: Its gid and its sid.
+    id: tuple[int, int]
+    revision: int
+    line: int
+    text: str
+    remarks: list[str]
+
+
 @dataclass
 class RuleSet:
-    #: As the pipeline takes them.
-    rules: list[str] = field(default_factory=list)
-    #: The lines of the rules that are left out, or followed in part, by what is said of them.
-    remarks: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    used: dict[tuple[int, int], _Rule] = field(default_factory=dict)
+    #: The lines of the other rules, by the reason.
+    left_out: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     variables: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def rules(self) -> list[str]:
+        """As the pipeline takes them."""
+        return [each.text for each in self.used.values()]
 
     def take(self, line: str, number: int) -> None:
         if variable := _VARIABLE.fullmatch(line):
             self.variables[variable[1]] = "".join(variable[2].split())
             return
         try:
-            self.rules.append(self._rule(line, number))
+            rule = self._rule(line, number)
         except UnsupportedError as error:
-            self.remarks[f"left out for {str(error)[:80]}"].append(number)
+            self.left_out[str(error)[:80]].append(number)
+            return
+        if rival := self.used.get(rule.id):
+            older, rule = sorted((rival, rule))
+            self.left_out["a later rule or revision with the same sid"].append(older.line)
+        self.used[rule.id] = rule
 
-    def _header(self, text: str) -> tuple[int, bool, list[Ranges]]:
+    def _header(self, text: str, assumed: set[str]) -> tuple[int, bool, list[Ranges]]:
         words = (
             re.sub(r"\s*,\s*", ",", " ".join(text.split()))
             .replace("[ ", "[")
@@ -135,7 +163,7 @@ class RuleSet:
         kinds = ((_addresses, 2**32 - 1), (_ports, 65535)) * 2
         try:
             ranges = [
-                _Field(*kind, self.variables).ranges(word)
+                _Field(*kind, self.variables, assumed).ranges(word)
                 for kind, word in zip(kinds, (*words[2:4], *words[5:]), strict=True)
             ]
         except UnsupportedError:
@@ -146,13 +174,13 @@ class RuleSet:
             raise UnsupportedError("addresses or ports that no IPv4 packet has")
         return _DROPS[action], words[4] == "<>", [[_PROTOCOLS[protocol]], *ranges]
 
-    def _rule(self, line: str, number: int) -> str:
+    def _rule(self, line: str, number: int) -> _Rule:
         head, _, body = line.partition("(")
-        drops, is_two_way, ranges = self._header(head)
+        drops, is_two_way, ranges = self._header(head, assumed := set[str]())
         if not body.endswith(")") or len(line) > _MOST_LINE_LENGTH:
-            raise UnsupportedError("options that do not end on the rule's line")
+            raise UnsupportedError("options that do not end")
         patterns: list[Pattern] = []
-        sid, has_flow = None, False
+        numbers, has_flow = {"gid": 1, "rev": 0}, False
         for name, value in _options(body[:-1]):
             if name in ("content", "pcre"):
                 parse = (
@@ -161,8 +189,8 @@ class RuleSet:
                 patterns.append(parse(value))
             elif name in snort_patterns.MODIFIERS:
                 (patterns[-1] if patterns else Pattern(False)).modify(name, value)
-            elif name == "sid" and re.fullmatch(r"\s*\d{1,9}\s*", value):
-                sid = int(value)
+            elif name in ("sid", "gid", "rev") and re.fullmatch(r"\s*\d{1,9}\s*", value):
+                numbers[name] = int(value)
             elif name not in (*_REMARKS, "flow"):
                 raise UnsupportedError(f"the option {name}")
             has_flow = has_flow or name == "flow"
@@ -171,38 +199,60 @@ class RuleSet:
             [f"{plain:d} {text}" for n, plain, text in expressions if n == negated]
             for negated in (0, 1)
         ]
-        if not lists[0] or sid is None:
+        if not lists[0] or (sid := numbers.get("sid")) is None:
             raise UnsupportedError(
                 "having no sid" if lists[0] else "having no content or pcre to find"
             )
         if ranges[0] == [_PROTOCOLS["icmp"]] and not all(each.is_plain for each in patterns):
             raise UnsupportedError("places within an ICMP message")
-        if has_flow:
-            self.remarks[_WITHOUT_FLOW].append(number)
+        remarks = [
+            f'used with "any" for {each}, which the file does not define' for each in assumed
+        ]
         parts = ([f"{low} {high}" for low, high in each] for each in ranges)
         counted = (f"{len(each)} {' '.join(each)}" for each in (*parts, *lists))
-        return f"{sid} {drops} {is_two_way:d} {' '.join(counted)}"
+        text = f"{sid} {drops} {is_two_way:d} {' '.join(counted)}"
+        remarks += [_WITHOUT_FLOW] * has_flow
+        return _Rule((numbers["gid"], sid), numbers["rev"], number, text, sorted(remarks))
 
     @property
     def warnings(self) -> list[str]:
         """The most common first."""
+        remarks = {f"left out for {reason}": lines for reason, lines in self.left_out.items()}
+        for rule in self.used.values():
+            for remark in rule.remarks:
+                remarks.setdefault(remark, []).append(rule.line)
         return [
             f"{len(lines):,} {'rule is' if len(lines) == 1 else 'rules are'} {remark} (line "
             f"{', '.join(map(str, lines[:_SHOWN_LINES]))}{', ...' * (len(lines) > _SHOWN_LINES)})"
-            for remark, lines in sorted(self.remarks.items(), key=lambda each: -len(each[1]))
+            for remark, lines in sorted(remarks.items(), key=lambda each: -len(each[1]))
         ]
 
 
+def _uncommented(match: re.Match[str]) -> str:
+    # One that does not end is left to be counted, like any line that is no rule.
+    return match["text"] or "/*" * bool(match.lastgroup) + "\n" * match[0].count("\n")
+
+
+def _statements(text: str) -> Iterator[tuple[str, int]]:
+    """Each with its first line. A rule goes on until its options end, or another begins."""
+    lines = [each.strip() for each in _TEXT_OR_COMMENT.sub(_uncommented, text).split("\n")]
+    begun, first = list[str](), 0
+    for number, line in ((n, each) for n, each in enumerate(lines, 1) if each):
+        is_open = begun and _ACTION.match(begun[0]) and not begun[-1].endswith(")")
+        if begun and begun[-1].endswith("\\") and not _ACTION.match(line):
+            begun[-1:] = [begun[-1][:-1], line]
+        elif is_open and not (_ACTION.match(line) or _VARIABLE.match(line)):
+            begun += [" ", line]
+        else:
+            yield from [("".join(begun), first)] * bool(begun)
+            begun, first = [line], number
+    yield from [("".join(begun), first)] * bool(begun)
+
+
 def parse_rules(text: str) -> RuleSet:
-    found, begun = RuleSet(), list[str]()
-    for number, line in enumerate([*(each.strip() for each in text.split("\n")), ""], 1):
-        if line.startswith("#"):
-            continue
-        begun.append(line.removesuffix("\\"))
-        if not line.endswith("\\"):
-            if whole := "".join(begun):
-                found.take(whole, number - len(begun) + 1)
-            begun = []
+    found = RuleSet()
+    for statement, number in _statements(text):
+        found.take(statement, number)
     return found
 
 
