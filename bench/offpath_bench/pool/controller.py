@@ -99,7 +99,8 @@ class _Round:
         if replicas is None:
             best = placer.best_per_s()
             if not may_fall_short:
-                room = f"with {min(sum(map(len, (*free.values(), *current))), allowed - 1)} cores"
+                cores = min(sum(map(len, (*free.values(), *current))), allowed - 1)
+                room = f"with {cores} core{'s' * (cores != 1)}"
                 room += f' left to the tenant "{app.tenant}"' * (app.tenant in self._view.quotas)
                 raise InputError(
                     f"the pool can give it {units.format_rate(best)} at most, which is "
