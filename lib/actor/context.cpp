@@ -6,6 +6,7 @@ namespace offpath::actor {
 namespace {
 
 constexpr Nanos kLongHandler = 5 * kMicrosecond;
+constexpr std::uint64_t kMostSendsPerReading = 64;
 
 [[noreturn, gnu::noinline]] void convict(Cell& cell, const std::string& why) {
   if (cell.fault.empty()) cell.fault = why;
@@ -43,12 +44,17 @@ bool Context::send(ActorId to, std::uint32_t type, Bytes first, Bytes second) {
   // After a light handler's start, so little time passes that it is not worth reading the clock.
   const bool is_light =
       worker_.is_core && cell_.estimate.load(std::memory_order_relaxed) < kLongHandler;
+  // Nor for every message of a burst, which would make a light handler long.
+  if (!is_light && sends_++ == next_reading_) {
+    next_reading_ += std::min((sends_ + 1) / 2, kMostSendsPerReading);
+    sent_at_ = worker_.node.time();
+  }
   const Frame frame{to,
                     cell_.id,
                     type,
                     static_cast<std::uint32_t>(length),
                     FrameKind::message,
-                    is_light ? worker_.time : worker_.node.time()};
+                    std::max(sent_at_, worker_.time)};
   Directory& directory = worker_.node.directory();
   const bool is_sent =
       directory.deliver(frame, first, second, Directory::Origin::here, worker_.core);

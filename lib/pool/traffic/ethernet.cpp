@@ -157,8 +157,9 @@ class PortSender final : public Sink {
  private:
   /// Null if the packet has been dropped.
   rte_mbuf* buffer_for(Packet& packet, Burst::Origin& origin) const noexcept {
+    const std::size_t size = packet.frame().size();
     const bool fits =
-        packet.frame().size() <= port_->mtu + packet::link_header_bytes(packet.frame());
+        size <= port_->mtu || size <= port_->mtu + packet::link_header_bytes(packet.frame());
     rte_mbuf* its = nullptr;
     if (fits && takes_buffers_) {
       its = static_cast<rte_mbuf*>(std::exchange(origin.buffer, nullptr));

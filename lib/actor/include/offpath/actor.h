@@ -112,6 +112,9 @@ class Context {
 
   Cell& cell_;
   Worker& worker_;
+  std::uint64_t sends_ = 0;
+  std::uint64_t next_reading_ = 0;
+  std::int64_t sent_at_ = 0;
 };
 
 struct ActorOptions {
