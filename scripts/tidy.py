@@ -1,7 +1,7 @@
 """Runs clang-tidy on C++ sources: tidy.py BUILD_FOLDER FILE...
 
 Most checks spend their time in the system's headers. They therefore see the sources of a target as
-one translation unit, and only those in `PER_FILE` see each source by itself.
+one translation unit. Only those in `PER_FILE` see a source by itself, if it has work for them.
 """
 
 import json
@@ -20,11 +20,14 @@ from pathlib import Path
 PER_FILE = (
     "bugprone-forward-declaration-namespace",
     "bugprone-suspicious-include",
-    "clang-analyzer-",
     "misc-unused-alias-decls",
     "misc-unused-using-decls",
     "readability-redundant-preprocessor",
 )
+PER_FILE_WORK = re.compile(
+    r"\busing [\w:]+[;,]|\bnamespace \w+ =|^#\s*if|^\s*(class|struct) \w+;|^#include .*\.c", re.M
+)
+ANALYZER = "clang-analyzer-"
 #: With the default of 225,000 nodes, the analyzer spends most of its time in the standard library.
 FLAGS = ("-fno-caret-diagnostics", "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000")
 
@@ -39,9 +42,9 @@ def config_in(folder: Path) -> str:
 
 
 @cache
-def without_shared_checks(folder: Path) -> str:
+def with_only(checks: tuple[str, ...], folder: Path) -> str:
     enabled = ask("--list-checks", folder).split(":", 1)[1].split()
-    return "--checks=" + ",".join(f"-{name}" for name in enabled if not name.startswith(PER_FILE))
+    return "--checks=" + ",".join(f"-{name}" for name in enabled if not name.startswith(checks))
 
 
 def tidy(database: Path, file: Path, *options: str) -> subprocess.CompletedProcess[str]:
@@ -67,11 +70,13 @@ def groups_of(build: Path, files: list[Path]) -> list[tuple[dict, list[Path]]]:
     return [(entries[group[0]][0], group) for group in groups.values() if len(group) > 1]
 
 
-def pass_together(entry: dict, group: list[Path]) -> bool:
+def check_together(entry: dict, group: list[Path]) -> tuple[str, ...]:
+    """Returns how the names begin of the checks that each source must still get."""
     config = config_in(group[0].parent)
     headers = re.findall(r"^HeaderFilterRegex: *['\"](.+)['\"]$", config, re.M)
     with tempfile.TemporaryDirectory() as name:
-        unit = Path(name, "unit.cpp")
+        # Only under this name does the analyzer enter the included sources.
+        unit = Path(name, "UnifiedSource.cpp")
         unit.write_text("".join(f'#include "{file}"\n' for file in group))
         arguments = [*shlex.split(entry["command"].rpartition(" -o ")[0]), "-c", str(unit)]
         command = {"directory": entry["directory"], "file": str(unit), "arguments": arguments}
@@ -83,23 +88,27 @@ def pass_together(entry: dict, group: list[Path]) -> bool:
             "--checks=" + ",".join(f"-{check}*" for check in PER_FILE),
             "--header-filter=" + "|".join([*headers, r"\.cpp$"]),
         )
-    if done.returncode:
-        first = re.search(r".*error: .*|$", done.stdout)[0]
-        print(f"Checking {len(group)} sources one by one, since together: {first}", flush=True)
-    return done.returncode == 0
+    if not done.returncode:
+        return ()
+    errors = re.findall(r".*error: .*", done.stdout) or [""]
+    print(f"Checking {len(group)} sources one by one, since together: {errors[0]}", flush=True)
+    # Two names may merely have met, and the analyzer guesses at more paths across sources.
+    return (ANALYZER,) if all(ANALYZER in each for each in errors) else ("",)
 
 
 def main(build: Path, files: list[Path]) -> bool:
     def passes(file: Path) -> bool:
-        done = tidy(build, file, *([without_shared_checks(file.parent)] if file in passed else []))
+        checks = left.get(file, ("",)) + PER_FILE * bool(PER_FILE_WORK.search(file.read_text()))
+        if not checks:
+            return True
+        done = tidy(build, file, with_only(checks, file.parent))
         print(done.stdout, end="", flush=True)
         return done.returncode == 0
 
     groups = sorted(groups_of(build, files), key=lambda each: -len(each[1]))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = [(group, pool.submit(pass_together, entry, group)) for entry, group in groups]
-        # The sources of a group that fails get every check, since two names may merely have met.
-        passed = {file for group, verdict in verdicts if verdict.result() for file in group}
+        verdicts = [(group, pool.submit(check_together, entry, group)) for entry, group in groups]
+        left = {file: verdict.result() for group, verdict in verdicts for file in group}
         return all(list(pool.map(passes, files)))
 
 

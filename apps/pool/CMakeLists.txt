@@ -4,7 +4,9 @@ endif()
 
 add_library(offpath_pool_apps STATIC
   as_actor.cpp firewall.cpp flow_monitor.cpp ids.cpp ipcomp.cpp ipsec.cpp load_balancer.cpp)
-set_target_properties(offpath_pool_apps PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+if(NOT OFFPATH_TESTS)
+  set_target_properties(offpath_pool_apps PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
 target_include_directories(offpath_pool_apps PUBLIC .)
 target_link_libraries(offpath_pool_apps PUBLIC offpath_pool offpath-actor)
 

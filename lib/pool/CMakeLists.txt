@@ -24,8 +24,10 @@ add_library(offpath_pool STATIC
   $<TARGET_OBJECTS:offpath_accel> $<TARGET_OBJECTS:offpath_packet> $<TARGET_OBJECTS:offpath_hash>)
 add_library(offpath::pool ALIAS offpath_pool)
 add_dependencies(offpath_pool offpath_accel offpath_packet)
-set_target_properties(offpath_pool PROPERTIES EXPORT_NAME pool OUTPUT_NAME offpath-pool
-  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(offpath_pool PROPERTIES EXPORT_NAME pool OUTPUT_NAME offpath-pool)
+if(NOT OFFPATH_TESTS)
+  set_target_properties(offpath_pool PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
 set_source_files_properties(traffic/ethernet.cpp PROPERTIES
   COMPILE_OPTIONS "${OFFPATH_DPDK_FLAGS}" SKIP_UNITY_BUILD_INCLUSION ON)
 # What only reads and writes text is not worth optimizing.
