@@ -15,10 +15,10 @@ SECTION = "Applications"
 MAX_LINEUPS = 12
 MAX_ENTRIES = 10
 
-_ALTERNATIVE = Quantity("Alternative", "position", "count")
+ALTERNATIVE = Quantity("Alternative", "position", "count")
 #: A bar's length means something only on a linear axis.
 _LATENCY = Quantity("Median latency", "p50_ns", "time", log_above=100, has_spread=True)
-_RATE = Quantity("Throughput", "ops_per_s", "rate", has_spread=True)
+THROUGHPUT = Quantity("Throughput", "ops_per_s", "rate", has_spread=True)
 _UNDER_LOAD = (
     replace(_LATENCY, name="Median", log_above=8),
     Quantity("p99", "p99_ns", "time", log_above=8),
@@ -64,7 +64,7 @@ def _under_load(
 
 def _combination(blank: Chart, lineup: Lineup, entries: Sequence[Entry], rename: Rename) -> Chart:
     ranked = sorted(entries, key=lambda entry: -entry.per_s) if lineup.gains else []
-    chart = _bars(blank, [(e, e.peak) for e in ranked if e.peak], _RATE, rename)
+    chart = _bars(blank, [(e, e.peak) for e in ranked if e.peak], THROUGHPUT, rename)
     shares = (str(e.peak.get("settings") or "") for e in ranked if e.peak and e.is_planned)
     plans = [one_line(f"Plan: {text.replace('=', ' by ')}.", 300) for text in shares if text]
     return replace(chart, left_out=[*blank.left_out, *plans, *lineup.gains])
@@ -89,7 +89,7 @@ def charts_of(lineup: Lineup, rename: Rename) -> Iterator[Chart]:
             section=SECTION,
             title=f"{title}: {', '.join(map(rename, lineup.subject))}",
             conditions="",
-            x=_ALTERNATIVE,
+            x=ALTERNATIVE,
             panels=(),
             series=[],
             left_out=list(notes),
@@ -99,7 +99,7 @@ def charts_of(lineup: Lineup, rename: Rename) -> Iterator[Chart]:
     timed = [(entry, entry.latency) for entry in entries if entry.latency]
     peaks = [(entry, entry.peak) for entry in entries if entry.peak]
     yield _bars(blank("latency", latency), timed, _LATENCY, rename)
-    yield _bars(blank("throughput", "Throughput"), peaks, _RATE, rename)
+    yield _bars(blank("throughput", "Throughput"), peaks, THROUGHPUT, rename)
     yield _under_load(
         blank("latency-by-load", f"{latency} under load"), entries, _UNDER_LOAD, rename
     )

@@ -20,8 +20,6 @@ _MODELLED = (
 )
 _RIVALS = "The other two ways are charged nothing for passing packets on."
 _RATE = Quantity("Packets", "ops_per_s", "rate")
-_THROUGHPUT = Quantity("Throughput", "ops_per_s", "rate", has_spread=True)
-_ALTERNATIVE = Quantity("Alternative", "position", "count")
 _CORES = Quantity("Cores", "pool_cores", "count")
 _NICS = Quantity("NICs", "pool_nics", "count")
 _LOAD = Quantity("Target, of the most that the pool carries", "load_share", "percent")
@@ -152,8 +150,8 @@ def _bars(rows: Sequence[Row], rename: Rename) -> Chart:
         section=app_charts.SECTION,
         title=f"Throughput: {', '.join(map(rename, (app, *subject)))}",
         conditions="",
-        x=_ALTERNATIVE,
-        panels=(_THROUGHPUT,),
+        x=app_charts.ALTERNATIVE,
+        panels=(app_charts.THROUGHPUT,),
         series=[Series(rename(app), samples)],
         left_out=[f"Input: {_conditions(rows[0])}."],
         categories=tuple(
