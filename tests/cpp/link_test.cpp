@@ -27,6 +27,8 @@ class LinkPair {
     return op == OpCode::send ? can.sends : op >= OpCode::cas ? can.atomics : can.one_sided;
   }
 
+  [[nodiscard]] bool is_lossy() const { return near_.capabilities().lossy; }
+
   /// The target is told `served`, which a test may make differ from what is done.
   std::vector<Measurement> measure(const Point& point, const Point& served) {
     near_.prepare(point, {}, far_.start_serving(served, {}));
@@ -79,6 +81,8 @@ TEST(Link, RunsEveryOpInEveryModeOnOneSetOfConnections) {
         SCOPED_TRACE(text("{} op {} mode {}", transport, int(op), int(mode)));
         Point point = point_of(op, mode);
         point.seed = seed += 100;
+        // Only unanswered sends can outrun the target's receives.
+        point.lossy = link.is_lossy() && !point.answered();
         for (const Measurement& each : link.measure(point, point)) {
           EXPECT_GT(each.window, 0);
           EXPECT_LE(each.ops, each.issued);
@@ -149,6 +153,17 @@ TEST(Link, FailsAPointWhoseOpsCompleteWithoutTakingEffect) {
     point.patience = 200 * kMillisecond;
     EXPECT_THROW(LinkPair("shm", Impairment{.loss = 1}).measure(point, point), Error) << int(op);
   }
+}
+
+TEST(Link, DatagramsThatOutrunTheTargetAreLostAndFailOnlyAPointThatAllowsNoLoss) {
+  Point point = point_of(OpCode::send, Mode::throughput);
+  point.depth = 192;  // The window outlasts several queues, which is more than the receives.
+  point.work = kMillisecond;
+  point.patience = kSecond;
+  const auto measure = [&] { LinkPair("rdma-ud:roce").measure(point, point); };
+  EXPECT_THAT(measure, fails_with("messages arrived"));
+  point.lossy = true;
+  EXPECT_NO_THROW(measure());
 }
 
 TEST(Link, CountsUnansweredSendsOnALossyTransport) {
