@@ -24,8 +24,11 @@ PER_FILE = (
     "misc-unused-using-decls",
     "readability-redundant-preprocessor",
 )
+#: A name that is brought in and never comes again; two conditions; a bare class; an included source.
 PER_FILE_WORK = re.compile(
-    r"\busing [\w:]+[;,]|\bnamespace \w+ =|^#\s*if|^\s*(class|struct) \w+;|^#include .*\.c", re.M
+    r"\b(?:using [\w:]*::|namespace (?=\w+ =))(\w+)\b(?![\s\S]*\b\1\b)|\busing [\w:]+,"
+    r"|^#\s*if[\s\S]*^#\s*if|^\s*(class|struct) \w+;|^#include .*\.c",
+    re.M,
 )
 ANALYZER = "clang-analyzer-"
 #: With the default of 225,000 nodes, the analyzer spends most of its time in the standard library.

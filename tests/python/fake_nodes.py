@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import uuid
 
@@ -27,6 +28,11 @@ def script(file, text):
     file.parent.mkdir(parents=True, exist_ok=True)
     written(file, f"#!/bin/sh\n{text}\n").chmod(0o755)
     return file
+
+
+def unoptimized(folder, compiler="c++"):
+    """A compiler of that name in the folder, which builds in half the time."""
+    return script(folder / compiler, f'exec {shutil.which(compiler)} "$@" -O0')
 
 
 def card_files(device, scalable=False, numa_node=-1, width=16):

@@ -1,5 +1,6 @@
 """`offpath deploy`, to nodes that are a home folder and a launcher."""
 
+import os
 import platform
 import re
 import shutil
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from command import AGENT, ROOT, bench, offpath, written
-from fake_nodes import bed, doctor, require, require_namespaces, script
+from fake_nodes import bed, doctor, require, require_namespaces, script, unoptimized
 from offpath import store
 from offpath_bench.launcher import node_script
 
@@ -66,9 +67,10 @@ def test_a_node_with_an_sdk_builds_its_own_agent_without_a_network(tmp_path):
     written(sdk / "libdpdk.pc", broken)
     (sdk / "lib/libdoca_common.so").symlink_to("libdoca_dma.so")
 
-    soc = node(tmp_path / "home", f"DOCA_PREFIX={sdk} DOCA_DOUBLE=soc PKG_CONFIG_PATH={sdk}") | {
-        "dma_device": "03:00.0"
-    }
+    settings = (
+        f"CXX={unoptimized(tmp_path)} DOCA_PREFIX={sdk} DOCA_DOUBLE=soc PKG_CONFIG_PATH={sdk}"
+    )
+    soc = node(tmp_path / "home", settings) | {"dma_device": "03:00.0"}
     offline = bed(tmp_path, host={}, soc=soc | {"launcher": f"unshare -rn {soc['launcher']}"})
     done = offpath("deploy", "--testbed", offline)
     assert "built there" in done.stdout
@@ -108,7 +110,9 @@ def test_an_arm_node_without_a_compiler_gets_a_cross_built_agent(tmp_path):
     said = offpath("deploy", "--testbed", testbed, env=no_cross, status=1).stderr
     assert "this machine has no aarch64-linux-gnu-g++" in said
 
-    assert "cross-built" in offpath("deploy", "--testbed", testbed).stdout
+    cross = unoptimized(tmp_path / "cross", "aarch64-linux-gnu-g++")
+    quickly = {"PATH": f"{cross.parent}:{os.environ['PATH']}"}
+    assert "cross-built" in offpath("deploy", "--testbed", testbed, env=quickly).stdout
     flags = (
         "--path client-host,host-client --transport tcp --op read,send,faa --mode latency --size 8"
     )

@@ -14,7 +14,7 @@ import pytest
 import tomli
 
 from command import AGENT, ROOT, offpath, rows_of, written
-from fake_nodes import bed, require, script
+from fake_nodes import bed, require, script, unoptimized
 from offpath import compute_columns
 from offpath.errors import InputError
 from offpath.tables import Table
@@ -316,8 +316,7 @@ def test_a_node_with_the_libraries_builds_its_own(local, tmp_path):
     testbed = load_testbed(str(bed(tmp_path, host={}, soc={"agent": str(tmp_path / "agent")})))
     node = replace(testbed.nodes["soc"], launcher=("env",))
     shutil.copy(AGENT, node.agent)
-    # Unoptimized, which builds in half the time.
-    compiler = script(tmp_path / "c++", 'exec c++ "$@" -O0')
+    compiler = unoptimized(tmp_path)
     surveyed = {name: " ".join(rest) for name, *rest in deploying.survey(node, "tools.sh", 60)}
     require("dpdk" in surveyed, "DPDK")
     deploying._deploy_micro(node, surveyed | {"compiler": str(compiler)}, True, print)

@@ -19,6 +19,8 @@ from workloads import HOST, SOC, peak
 pytestmark = pytest.mark.packaging
 
 LIBRARIES = ("replication", "actor", "active", "pool")
+#: The other tests have the optimized programs.
+QUICKLY = ("-DCMAKE_CXX_FLAGS_RELEASE=-O0", "-DCMAKE_UNITY_BUILD=ON")
 
 
 def run(*command, cwd=None, env=None):
@@ -37,7 +39,8 @@ def test_a_wheel_built_from_git_runs_on_its_own(tmp_path):
     for step in ("init", "add --all", "commit --no-gpg-sign --message=test"):
         run(*git, *step.split())
     pip = (sys.executable, "-m", "pip")
-    run(*pip, "wheel", "--no-deps", "--wheel-dir", wheels, f"git+file://{source}")
+    quickly = [each.replace("-D", "-Ccmake.define.") for each in QUICKLY]
+    run(*pip, "wheel", "--no-deps", *quickly, "--wheel-dir", wheels, f"git+file://{source}")
     shutil.rmtree(source)
 
     run(sys.executable, "-m", "venv", "--without-pip", venv)

@@ -13,7 +13,7 @@ namespace {
 constexpr std::array<std::string_view, 2> kSoftware{"compress_isal", "compress_zlib"};
 constexpr std::uint8_t kWindowBits = 15;
 
-std::uint16_t start(std::uint8_t id) {
+std::uint16_t start_compressdev(std::uint8_t id) {
   rte_compressdev_info info{};
   rte_compressdev_info_get(id, &info);
   rte_compressdev_config config{};
@@ -30,7 +30,7 @@ std::uint16_t start(std::uint8_t id) {
   return config.nb_queue_pairs;
 }
 
-std::vector<Device> list() {
+std::vector<Device> list_compressdevs() {
   std::vector<Device> found;
   for (std::uint8_t id = 0; id < rte_compressdev_count(); ++id) {
     rte_compressdev_info info{};
@@ -38,7 +38,7 @@ std::vector<Device> list() {
     if (info.driver_name == nullptr) continue;
     const bool accelerated = (info.feature_flags & RTE_COMPDEV_FF_HW_ACCELERATED) != 0;
     const bool is_software = std::ranges::count(kSoftware, info.driver_name) != 0;
-    found.push_back({id, info.driver_name, accelerated && !is_software, start});
+    found.push_back({id, info.driver_name, accelerated && !is_software, start_compressdev});
   }
   return found;
 }
@@ -168,7 +168,7 @@ class CompressQueue {
   std::array<rte_comp_op*, kMaxBatch> done_{};
 };
 
-std::unique_ptr<Engine> make(const Device& device, const Options& options) {
+std::unique_ptr<Engine> make_compress_engine(const Device& device, const Options& options) {
   auto queue = std::make_unique<CompressQueue>(device, options, transform_for(device, options.op));
   return std::make_unique<QueuedEngine<CompressQueue>>(std::move(queue), options);
 }
@@ -176,7 +176,8 @@ std::unique_ptr<Engine> make(const Device& device, const Options& options) {
 }  // namespace
 
 const DeviceClass& compress_class() {
-  static constexpr DeviceClass kClass{"class=compress", kSoftware, list, make};
+  static constexpr DeviceClass kClass{"class=compress", kSoftware, list_compressdevs,
+                                      make_compress_engine};
   return kClass;
 }
 

@@ -14,7 +14,7 @@ namespace {
 /// A nonce lies in the private bytes that follow its op.
 constexpr std::uint16_t kNonceOffset = sizeof(rte_crypto_op) + sizeof(rte_crypto_sym_op);
 
-std::uint16_t start(std::uint8_t id) {
+std::uint16_t start_cryptodev(std::uint8_t id) {
   rte_cryptodev_info info{};
   rte_cryptodev_info_get(id, &info);
   rte_cryptodev_config config{};
@@ -30,7 +30,7 @@ std::uint16_t start(std::uint8_t id) {
   return config.nb_queue_pairs;
 }
 
-std::vector<Device> list() {
+std::vector<Device> list_cryptodevs() {
   std::vector<Device> found;
   for (std::uint8_t id = 0; id < RTE_CRYPTO_MAX_DEVS; ++id) {
     if (rte_cryptodev_is_valid_dev(id) == 0) continue;
@@ -39,7 +39,7 @@ std::vector<Device> list() {
     // A scheduler is a virtual device, and has the flags of those under it.
     const bool is_virtual = std::string_view(rte_bus_name(rte_dev_bus(info.device))) == "vdev";
     const bool accelerated = (info.feature_flags & RTE_CRYPTODEV_FF_HW_ACCELERATED) != 0;
-    found.push_back({id, info.driver_name, accelerated && !is_virtual, start});
+    found.push_back({id, info.driver_name, accelerated && !is_virtual, start_cryptodev});
   }
   return found;
 }
@@ -172,7 +172,7 @@ class CryptoQueue {
   std::array<rte_crypto_op*, kMaxBatch> done_{};
 };
 
-std::unique_ptr<Engine> make(const Device& device, const Options& options) {
+std::unique_ptr<Engine> make_crypto_engine(const Device& device, const Options& options) {
   auto queue = std::make_unique<CryptoQueue>(device, options, transform_for(device.id, options));
   return std::make_unique<QueuedEngine<CryptoQueue>>(std::move(queue), options);
 }
@@ -182,7 +182,8 @@ std::unique_ptr<Engine> make(const Device& device, const Options& options) {
 const DeviceClass& crypto_class() {
   static constexpr std::array<std::string_view, 1> kSoftware{"crypto_openssl"};
   // mlx5 does AES-XTS unless it is asked for AES-GCM, which it has had since DPDK 23.07.
-  static constexpr DeviceClass kClass{"class=crypto,algo=1", kSoftware, list, make};
+  static constexpr DeviceClass kClass{"class=crypto,algo=1", kSoftware, list_cryptodevs,
+                                      make_crypto_engine};
   return kClass;
 }
 
