@@ -19,7 +19,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${OFFPATH_WERROR}>:-Werror>)
 if(OFFPATH_SANITIZE)
-  add_compile_options(-fsanitize=${OFFPATH_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_compile_options(-fsanitize=${OFFPATH_SANITIZE} -fno-sanitize-recover=all -O0 -g1)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${OFFPATH_SANITIZE})
   # TSan does not model fences, which order only shm's one-sided ops.

@@ -10,7 +10,7 @@ CPP_FILES = $(shell find apps lib paths bench tests examples -name '*.[ch]' -o -
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help run build kvs replication actors active pool test test-core test-arm64 lint format lab plots peers clean
-.PHONY: packages agent micro router cpp-tests
+.PHONY: packages programs agent micro router cpp-tests
 
 help:
 	@echo 'make run        set up, measure this machine (or TESTBED=file), write a plan and a report'
@@ -39,8 +39,9 @@ replication: PACKAGES := python core apps replication
 actors: PACKAGES := python core apps actors
 active: PACKAGES := python core apps dpdk active
 pool: PACKAGES := python core apps compute dpdk pool
-test-core: PACKAGES := python core test compute apps replication actors
-test: PACKAGES := python core test compute dpdk apps replication actors active pool switch capture arm64 lab
+test-core: PACKAGES := python core test sanitizers compute apps replication actors
+test: PACKAGES := python core test sanitizers compute dpdk apps replication actors active pool \
+  switch capture arm64 lab
 test-arm64: PACKAGES := core test compute apps arm64
 lint format: PACKAGES := python core test compute dpdk apps replication actors active pool lint
 lab: PACKAGES := python core lab
@@ -60,7 +61,7 @@ run: packages agent $(MICRO)
 lab: packages agent
 	@$(OFFPATH) run "$(or $(SUITE),smoke)" --testbed lab $(ARGS)
 
-build: packages agent micro router kvs replication actors active pool
+build: packages programs agent micro router kvs replication actors active pool
 
 kvs replication actors active pool: packages agent
 	@$(call configure,core,-DOFFPATH_APPS=ON)
@@ -75,7 +76,7 @@ plots: .venv/.core
 peers: packages agent router kvs replication actors active pool
 	@PYTHONPATH=bench $(BIN)/python -m peers $(ARGS)
 
-test: packages agent micro router kvs replication actors active pool .venv/.test cpp-tests test-arm64
+test: packages programs agent micro router kvs replication actors active pool .venv/.test cpp-tests test-arm64
 	$(call run_pytest,)
 
 test-core: packages agent micro kvs replication actors .venv/.test cpp-tests
@@ -129,6 +130,12 @@ agent: .venv/.core
 	@cmake --build build/core --target offpath-agent >&2
 	@cmake --install build/core --component agent --prefix .venv >/dev/null
 
+# One run of ninja keeps all cores busy, and leaves each program's own target only the installing.
+programs:
+	@$(call configure,core,-DOFFPATH_COMPUTE=ON -DOFFPATH_APPS=ON $(if $(CI),-DOFFPATH_WERROR=ON))
+	@cmake --build build/core --target offpath-agent offpath-router micro kvs replication actors \
+	  active pool >&2
+
 router: agent
 	@cmake --build build/core --target offpath-router >&2
 
@@ -147,7 +154,8 @@ TEST_BUILD := -DOFFPATH_TESTS=ON -DOFFPATH_WERROR=ON -DCMAKE_UNITY_BUILD=ON \
 
 run_ctest = ctest --test-dir build/$(1) --output-on-failure --no-tests=error -j 2 $(2)
 
-sanitized = $(call configure,$(1),$(TEST_BUILD) -DOFFPATH_SANITIZE=$(2)) \
+# Clang compiles with sanitizers in half the time that GCC takes.
+sanitized = CXX=clang++ $(call configure,$(1),$(TEST_BUILD) -DOFFPATH_SANITIZE=$(2)) \
   && cmake --build build/$(1) --target $(3) && $(call run_ctest,$(1),$(4))
 
 cpp-tests:

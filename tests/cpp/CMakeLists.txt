@@ -14,6 +14,16 @@ target_compile_options(testing INTERFACE -O0)
 target_compile_definitions(testing INTERFACE DOCA_ALLOW_EXPERIMENTAL_API)
 target_link_libraries(testing INTERFACE offpath_measuring GTest::gmock)
 
+if(OFFPATH_SANITIZE)
+  # The others take longer to optimize than their tests take to run.
+  foreach(library offpath offpath_accel offpath_hash offpath_log offpath-replication-client
+          offpath_replication_internal)
+    if(TARGET ${library})
+      target_compile_options(${library} PRIVATE -O1)
+    endif()
+  endforeach()
+endif()
+
 function(add_test_code name)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PUBLIC testing)
@@ -34,6 +44,9 @@ add_test_code(set_ups set_up.cpp)
 add_test_code(conformance
   conformance/channel_test.cpp conformance/connections_test.cpp conformance/main.cpp
   conformance/memory_ops_test.cpp conformance/sends_test.cpp)
+if(OFFPATH_SANITIZE MATCHES address)
+  target_compile_definitions(conformance PRIVATE OFFPATH_HAS_ASAN)
+endif()
 
 add_test_program(unit-tests
   containers_test.cpp doca_rules_test.cpp impaired_test.cpp injected_faults_test.cpp load_test.cpp

@@ -128,6 +128,15 @@ def test_compute_takes_the_regex_library_that_the_release_has(system, offered, l
     assert system.run("--list", "compute").stdout.split() == ["libbenchmark-dev", *listed]
 
 
+@pytest.mark.parametrize(
+    ("offered", "listed"),
+    [("clang|libclang-rt-dev", ["libclang-rt-dev"]), ("clang", []), ("none", ["libclang-rt-dev"])],
+)
+def test_sanitizers_take_clang_s_runtime_where_it_is_a_package(system, offered, listed):
+    system.provide("apt-cache", f'case $2 in {offered}) echo "Package: $2" ;; *) exit 100 ;; esac')
+    assert system.run("--list", "sanitizers").stdout.split() == ["clang", *listed]
+
+
 def test_iperf3_is_told_not_to_start_before_it_is_installed(system):
     system.know(
         "perftest", "ucx-utils", "sockperf", "valgrind", "dpdk-dev", "libcaf-dev", *SERVICES

@@ -26,8 +26,8 @@ class EthernetPort {
       static std::mutex mutex;
       static auto& ports = *new std::map<std::uint16_t, EthernetPort>;
       const std::scoped_lock lock(mutex);
-      const std::uint16_t id = dpdk::probe_port(device);
-      port_ = &ports.try_emplace(id, id, device).first->second;
+      const std::uint16_t probed = dpdk::probe_port(device);
+      port_ = &ports.try_emplace(probed, probed, device).first->second;
       if (device.find(',') != std::string::npos && device != port_->device_)
         fail("that port stays open as {} until its node ends: use another name", port_->device_);
       if (port_->is_claimed_[direction].exchange(true)) fail("another application has {}", device);

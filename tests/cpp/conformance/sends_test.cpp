@@ -1,6 +1,6 @@
 #include "conformance/fixture.h"
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef OFFPATH_HAS_ASAN
 // NOLINTNEXTLINE(bugprone-reserved-identifier): GCC has no header for it.
 extern "C" int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void*,
                                                                   std::size_t),
@@ -140,7 +140,7 @@ TEST_F(Conformance, AnInvalidOpLeavesTheConnectionUnharmed) {
   EXPECT_TRUE(!can.sends || until([&] { return far.received.size() == 1; }));
 }
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef OFFPATH_HAS_ASAN
 TEST_F(Conformance, TheDataPathDoesNotAllocate) {
   static thread_local std::size_t allocations = 0;
   ASSERT_NE(__sanitizer_install_malloc_and_free_hooks(
