@@ -24,7 +24,7 @@ PER_FILE = (
     "misc-unused-using-decls",
     "readability-redundant-preprocessor",
 )
-#: A name that is brought in and never comes again; two conditions; a bare class; an included source.
+#: A name brought in that never comes again; two conditions; a bare class; an included source.
 PER_FILE_WORK = re.compile(
     r"\b(?:using [\w:]*::|namespace (?=\w+ =))(\w+)\b(?![\s\S]*\b\1\b)|\busing [\w:]+,"
     r"|^#\s*if[\s\S]*^#\s*if|^\s*(class|struct) \w+;|^#include .*\.c",
