@@ -35,7 +35,6 @@ PipelineActor::PipelineActor(const actor::RuntimeOptions& options, const Worksho
                              const Recipe& recipe, actor::Place first)
     : blueprint_(std::make_shared<Blueprint>(workshop, recipe)),
       patience_(options.patience),
-      first_(first),
       runtime_(options) {
   if (blueprint_->store().has_tables() || blueprint_->takes_sockets())
     fail("{} keeps state, and so is no actor", recipe.name);
@@ -44,7 +43,7 @@ PipelineActor::PipelineActor(const actor::RuntimeOptions& options, const Worksho
   runtime_.start();
 }
 
-std::uint64_t PipelineActor::feed(Conveyor& conveyor, std::uint64_t move_after) {
+std::uint64_t PipelineActor::feed(Conveyor& conveyor) {
   Draft draft;
   // The actor answers in order.
   std::deque<std::pair<Burst*, Mask>> parts;
@@ -76,10 +75,6 @@ std::uint64_t PipelineActor::feed(Conveyor& conveyor, std::uint64_t move_after) 
     if (has_admitted) {
       Burst& burst = *bursts.back();
       for (Mask left = burst.away = burst.onward(); left != 0;) left &= ~send(burst, left);
-      if (move_after > 0 && burst.packets().back().number >= move_after) {
-        runtime_.move(1, first_ == actor::Place::soc ? actor::Place::host : actor::Place::soc);
-        move_after = 0;
-      }
     }
     const auto answered = take_answer(std::chrono::microseconds(has_admitted ? 0 : 20));
     on_soc += answered.value_or(0);

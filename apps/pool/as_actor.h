@@ -17,14 +17,13 @@ class PipelineActor {
   [[nodiscard]] std::uint16_t partner_port() const noexcept { return runtime_.partner_port(); }
   [[nodiscard]] const Blueprint& blueprint() const noexcept { return *blueprint_; }
 
-  /// On the host, until the input ends. After `move_after` packets, if not 0, the actor changes
-  /// its place. Returns the packets that it took on the SoC. Throws `Error`.
-  std::uint64_t feed(Conveyor& conveyor, std::uint64_t move_after);
+  /// On the host, until the input ends. Returns the packets that it took on the SoC. Throws
+  /// `Error`.
+  std::uint64_t feed(Conveyor& conveyor);
 
  private:
   std::shared_ptr<Blueprint> blueprint_;
   std::chrono::nanoseconds patience_;
-  actor::Place first_;
   actor::Runtime runtime_;
   actor::ActorId id_;
 };
