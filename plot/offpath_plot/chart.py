@@ -15,6 +15,7 @@ Unit = Literal[
     "bandwidth",
     "byte rate",
     "rate",
+    "packet rate",
     "count",
     "share",
     "percent",

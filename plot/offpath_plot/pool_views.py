@@ -19,14 +19,15 @@ _MODELLED = (
     "profiled."
 )
 _RIVALS = "The other two ways are charged nothing for passing packets on."
-_RATE = Quantity("Packets", "ops_per_s", "rate")
+_RATE = Quantity("Packets", "ops_per_s", "packet rate")
+_THROUGHPUT = Quantity("Throughput", "ops_per_s", "packet rate", has_spread=True)
 _CORES = Quantity("Cores", "pool_cores", "count")
 _NICS = Quantity("NICs", "pool_nics", "count")
 _LOAD = Quantity("Target, of the most that the pool carries", "load_share", "percent")
 _EFFICIENCY = Quantity("Cores' time at work", "efficiency_share", "percent")
 _TIME = Quantity("Time", "at_ns", "time")
 _TIMELINE = (
-    Quantity("Packets out", "ops_per_s", "rate"),
+    Quantity("Packets out", "ops_per_s", "packet rate"),
     Quantity("Longest wait", "max_ns", "time", log_above=8),
     _CORES,
 )
@@ -151,7 +152,7 @@ def _bars(rows: Sequence[Row], rename: Rename) -> Chart:
         title=f"Throughput: {', '.join(map(rename, (app, *subject)))}",
         conditions="",
         x=app_charts.ALTERNATIVE,
-        panels=(app_charts.THROUGHPUT,),
+        panels=(app_charts.THROUGHPUT if app == "load-balancer" else _THROUGHPUT,),
         series=[Series(rename(app), samples)],
         left_out=[f"Input: {_conditions(rows[0])}."],
         categories=tuple(

@@ -21,6 +21,7 @@ _UNITS = {
     "bytes": ((1, "B"),),
     "cores": ((1, ""),),
     "rate": ((1, "ops/s"), (1e3, "kops/s"), (1e6, "Mops/s")),
+    "packet rate": ((1, "pps"), (1e3, "kpps"), (1e6, "Mpps")),
 }
 
 
