@@ -26,6 +26,11 @@ if(OFFPATH_SANITIZE)
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 endif()
 
+# It has only the compiler's own libraries, and a search would find this machine's.
+if(CMAKE_CROSSCOMPILING AND NOT CMAKE_SYSROOT)
+  set(OFFPATH_BARE_CROSS_BUILD ON)
+endif()
+
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(fmt 8 QUIET)
@@ -61,8 +66,7 @@ if(OFFPATH_COMPUTE OR OFFPATH_APPS OR OFFPATH_TESTS)
   add_subdirectory(lib/packet)
   add_subdirectory(lib/log)
 endif()
-# A cross build would find this machine's libraries.
-if((OFFPATH_COMPUTE OR OFFPATH_APPS OR OFFPATH_TESTS) AND NOT CMAKE_CROSSCOMPILING)
+if((OFFPATH_COMPUTE OR OFFPATH_APPS OR OFFPATH_TESTS) AND NOT OFFPATH_BARE_CROSS_BUILD)
   add_subdirectory(lib/accel)
 endif()
 # What "offpath deploy --app" needs beyond the agent's kit.

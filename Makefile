@@ -9,7 +9,7 @@ CPP_FILES = $(shell find apps lib paths bench tests examples -name '*.[ch]' -o -
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help run build kvs replication actors active pool test test-core test-arm64 lint format lab plots peers clean
+.PHONY: help run build kvs replication actors active pool test test-core test-arm64 test-arm64-all lint format lab plots peers clean
 .PHONY: packages programs agent micro router cpp-tests
 
 help:
@@ -43,13 +43,14 @@ test-core: PACKAGES := python core test sanitizers compute apps replication acto
 test: PACKAGES := python core test sanitizers compute dpdk apps replication actors active pool \
   switch capture arm64 lab
 test-arm64: PACKAGES := core test compute apps arm64
+test-arm64-all: PACKAGES := core active arm64
 lint format: PACKAGES := python core test compute dpdk apps replication actors active pool lint
 lab: PACKAGES := python core lab
 peers: PACKAGES := python core compute dpdk apps replication actors active pool lab peers
 
 ifdef LIST
 
-run build kvs replication actors active pool test test-core test-arm64 lint format lab peers:
+run build kvs replication actors active pool test test-core test-arm64 test-arm64-all lint format lab peers:
 	@scripts/install-packages --list $(PACKAGES)
 plots: ;
 
@@ -87,6 +88,11 @@ test-arm64: packages
 	@cmake --build build/arm64
 	@$(call run_ctest,arm64)
 
+test-arm64-all: packages build/arm64-root
+	@$(call configure,arm64-all,--toolchain tests/arm64.cmake -DCMAKE_SYSROOT="$(CURDIR)/build/arm64-root" $(TEST_BUILD))
+	@cmake --build build/arm64-all
+	@$(call run_ctest,arm64-all)
+
 lint: packages .venv/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -111,6 +117,11 @@ clean:
 
 packages:
 	@scripts/install-packages $(PACKAGES)
+
+build/arm64-root:
+	@scripts/unpack-arm64 $@ libstdc++6 libibverbs-dev nlohmann-json3-dev libfmt-dev libgmock-dev \
+	  libbenchmark-dev libcli11-dev libxxhash-dev libisal-dev libssl-dev libvectorscan-dev libdpdk-dev \
+	  libfuse3-dev libleveldb-dev libre2-dev libelf-dev libpcap-dev
 
 .venv/.core: pyproject.toml
 	@echo 'Installing the Python packages into .venv' >&2

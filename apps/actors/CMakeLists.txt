@@ -1,4 +1,4 @@
-if(CMAKE_CROSSCOMPILING)
+if(OFFPATH_BARE_CROSS_BUILD)
   return()
 endif()
 find_package(PkgConfig REQUIRED)

@@ -1,7 +1,7 @@
 # Adds dpdk-eth to the library if DPDK is found: NVIDIA's build, or else the system's.
 
 find_package(PkgConfig QUIET)
-if(NOT PkgConfig_FOUND OR CMAKE_CROSSCOMPILING)
+if(NOT PkgConfig_FOUND OR OFFPATH_BARE_CROSS_BUILD)
   return()
 endif()
 list(APPEND CMAKE_PREFIX_PATH /opt/mellanox/dpdk)

@@ -287,9 +287,14 @@ TEST(Selection, RefusesOptionsThatNoEngineTakes) {
 TEST(Dpdk, SoftwareDriversAreUsedOnlyIfAskedForAndAreNeverHardware) {
   // No NIC has this address.
   const std::vector<std::string> cards{"0000:00:00.0"};
+#ifdef RTE_COMPRESS_ISAL
+  constexpr std::size_t kCompressors = 3;
+#else
+  constexpr std::size_t kCompressors = 2;  // As in Debian's DPDK for arm64.
+#endif
   for (const Op op : {Op::hash, Op::encrypt, Op::decrypt, Op::deflate, Op::inflate}) {
     const std::vector<Selected> all = engines(options_for(op));
-    ASSERT_EQ(all.size(), op == Op::deflate || op == Op::inflate ? 3U : 2U) << int(op);
+    ASSERT_EQ(all.size(), op == Op::deflate || op == Op::inflate ? kCompressors : 2U) << int(op);
     for (const Selected& each : all) EXPECT_FALSE(each.hardware);
     EXPECT_EQ(open(options_for(op), Preference::dpdk).name, all[1].name);
     const Selected selected = open(options_for(op), Preference::hardware, cards);
