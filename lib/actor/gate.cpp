@@ -11,6 +11,11 @@ namespace {
 
 constexpr std::size_t kOutsideBatchBytes = std::size_t{16} << 10U;
 
+std::string why_unreachable(std::uint16_t group, const Port::Call& call) {
+  return text("cannot reach group {}: {}", group,
+              call.failure.empty() ? "it does not answer" : call.failure);
+}
+
 }  // namespace
 
 Gate::Gate(Directory& directory, const RuntimeOptions& options, const Wiring& wiring)
@@ -41,6 +46,13 @@ void Gate::connect(std::uint16_t group, const std::vector<Address>& addresses) {
 bool Gate::is_settled() const noexcept {
   return std::ranges::all_of(routes_, [](const auto& each) { return each.second.queue.empty(); }) &&
          std::ranges::all_of(lines_, [](const auto& it) { return it.second.stream.is_settled(); });
+}
+
+std::optional<std::string> Gate::why_unlinked() const {
+  for (const auto& [group, route] : routes_) {
+    if (!route.peer && !route.call.addresses.empty()) return why_unreachable(group, route.call);
+  }
+  return std::nullopt;
 }
 
 void Gate::set_open(bool is_open) {
@@ -94,9 +106,8 @@ void Gate::tend_links(Nanos time, const std::function<void(std::uint16_t, bool)>
     route.peer = port_->dial(route.call, time);
     if (route.peer) add_line(*route.peer, group);
     if (port_->is_to_be_reported(route.call, time)) {
-      directory_.report({Report::Kind::unreachable,
-                         {group, 0},
-                         text("cannot reach group {}: {}", group, route.call.failure)});
+      directory_.report(
+          {Report::Kind::unreachable, {group, 0}, why_unreachable(group, route.call)});
     }
   }
 }

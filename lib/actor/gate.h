@@ -21,6 +21,8 @@ class Gate final : private Stream::Sink {
 
   [[nodiscard]] const Port* port() const noexcept { return port_ ? &*port_ : nullptr; }
   [[nodiscard]] bool is_settled() const noexcept;
+  /// Of a group that `connect` has named and that has no link, if there is one.
+  [[nodiscard]] std::optional<std::string> why_unlinked() const;
 
   /// Closing it ends all links.
   void set_open(bool is_open);

@@ -1,10 +1,12 @@
 """`offpath app paxos-kv`, `transactions`, `scheduler` and `migration`."""
 
 import json
+import re
 
 import pytest
 
-from command import eventually, offpath, written
+from command import AGENT, eventually, offpath, written
+from fake_nodes import bed, require_namespaces
 from offpath.results import Results
 from offpath_plot.app_lineups import lineups
 
@@ -33,6 +35,18 @@ def test_the_store_is_measured_in_each_place_at_the_same_rates_and_leaves_nothin
     assert (tmp_path / "out/figures/paxos-kv-cores-by-load_shm.png").is_file()
     assert "one-sided" not in (tmp_path / "out/report.html").read_text()
     assert eventually(lambda: not any(scratch.iterdir()))
+
+
+@pytest.mark.parametrize(("apart", "whom"), [("soc", "the host"), ("client", r"group \d")])
+def test_a_node_that_cannot_join_fails_its_point_though_others_could_serve(tmp_path, apart, whom):
+    require_namespaces()
+    # From another user namespace, shm cannot map its peer's memory.
+    nodes = {name: {"agent": None} for name in ("client", "host", "soc")}
+    nodes[apart] = {"launcher": "unshare -r", "agent": str(AGENT)}
+    testbed = bed(tmp_path, 'timeout = "2s"', **nodes)
+    flags = f"{SHORT} --alternative soc --transport shm --mode latency --no-report"
+    done = run("paxos-kv", tmp_path / "out", flags, "--testbed", testbed, status=1)
+    assert re.search(f"while starting the actors: cannot reach {whom}: .*memory", done.stderr)
 
 
 def test_host_cores_are_compared_at_a_rate_that_both_kept_up():

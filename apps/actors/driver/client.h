@@ -17,6 +17,14 @@ class Client {
     node_.start();
   }
 
+  /// Waits for its links to all groups, since the others could hide that one is missing.
+  void meet() {
+    for (waiter_.busy(); const auto why = node_.gate().why_unlinked(); node_.tend(worker_)) {
+      if (waiter_.idle() > patience()) fail("{}", *why);
+    }
+    waiter_.busy();
+  }
+
   void send(ActorId to, std::uint32_t type, Bytes bytes) {
     if (!node_.send(to, type, bytes, {}, 0, 0)) fail("group {} does not keep up", to.group);
   }

@@ -93,6 +93,10 @@ class AgentCommands {
     if (verb == "start") return start(*runtime_, request);
     if (verb == "status") return status(*runtime_);
     if (!client_) fail("\"{}\" is for a client that has started", verb);
+    if (verb == "meet") {
+      client_->meet();
+      return json::object();
+    }
     if (verb == "surge") return surge(*client_);
     if (!script_) script_ = script_for(settings_);
     if (verb == "lines") return add_lines(request);

@@ -1,6 +1,7 @@
 """An application's groups of actors, and their client."""
 
 import secrets
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
@@ -16,9 +17,10 @@ from offpath_bench.testbed import Node
 
 NOT_EMULATED = "actors do not run on the emulated card"
 _CLIENT_GROUP = 100
+_STARTING = "starting the actors"
 #: Each answer is awaited for no longer than the patience, so this only ends what crawls.
 _LONGEST_CALL_S = 3600
-_HARMLESS = ("moved", "not-moved", "unreachable", "crowded")
+_HARMLESS = ("moved", "not-moved", "crowded")
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Groups:
         ]
         self._client = _Seat(site.clients[0], _CLIENT_GROUP, "host", 0)
         self.placement = self._place([*self._servers, self._client])
+        self._patience_s = min(3 * site.fleet.testbed.timeout_s, 60)
         self._processes: list[Processes] = []
         self._agents: dict[_Seat, Agent] = {}
         #: What each node said on opening.
@@ -124,7 +127,7 @@ class Groups:
                 cpus=self.placement.cpus[number],
                 spin=self.placement.spin[number],
                 secret=secret,
-                patience_ns=round(min(3 * site.fleet.testbed.timeout_s, 60) * 1e9),
+                patience_ns=round(self._patience_s * 1e9),
                 links=2 * self._setup.groups + 2,
                 settings=self._setup.settings,
                 **self._link(seat.node, site.transport),
@@ -136,7 +139,20 @@ class Groups:
             addresses.setdefault(seat.group, []).append(its)
         for seat, agent in self._agents.items():
             known = [{"group": g, "addresses": a} for g, a in addresses.items() if g != seat.group]
-            agent.call("starting the actors", "start", groups=known)
+            agent.call(_STARTING, "start", groups=known)
+        for seat in self._servers:
+            if seat.place == "soc":
+                self._await_partner(seat)
+        self.ask(_STARTING, "meet")
+
+    def _await_partner(self, soc: _Seat) -> None:
+        """The host would in time serve alone, and that would be measured as the SoC's."""
+        # After one patience the SoC reports why.
+        deadline = time.monotonic() + 2 * self._patience_s
+        while not any(each["place"] for each in self._status_of(soc, _STARTING)["actors"]):
+            if time.monotonic() > deadline:
+                raise Refusal(soc.node, _STARTING, "its host does not answer")
+            time.sleep(0.01)
 
     def ask(self, phase: str, verb: str, **fields: Any) -> Message:
         """Of the client. If that fails because of a server, it raises what the server says."""
@@ -148,17 +164,17 @@ class Groups:
             self.status(phase)
             raise
 
+    def _status_of(self, seat: _Seat, phase: str) -> Message:
+        status = self._agents[seat].call(phase, "status")
+        for report in status["reports"]:
+            if report["kind"] not in _HARMLESS:
+                raise Refusal(seat.node, phase, report["text"])
+        return status
+
     def status(self, phase: str) -> dict[str, Message]:
         """Of group 1, by place. Its reports are those since the last call."""
-        found = {}
-        for seat in self._servers:
-            status = self._agents[seat].call(phase, "status")
-            for report in status["reports"]:
-                if report["kind"] not in _HARMLESS:
-                    raise Refusal(seat.node, phase, report["text"])
-            if seat.group == 1:
-                found[seat.place] = status
-        return found
+        found = {seat: self._status_of(seat, phase) for seat in self._servers}
+        return {seat.place: status for seat, status in found.items() if seat.group == 1}
 
 
 def moves_in(status: dict[str, Message]) -> Sequence[tuple[str, Message]]:
