@@ -32,18 +32,19 @@ struct Stages {
 }  // namespace
 
 PipelineActor::PipelineActor(const actor::RuntimeOptions& options, const Workshop& workshop,
-                             const Recipe& recipe, actor::Place first)
+                             const Recipe& recipe, actor::Place place)
     : blueprint_(std::make_shared<Blueprint>(workshop, recipe)),
       patience_(options.patience),
+      place_(place),
       runtime_(options) {
   if (blueprint_->store().has_tables() || blueprint_->takes_sockets())
     fail("{} keeps state, and so is no actor", recipe.name);
   id_ =
-      runtime_.spawn<Stages>(1, {.name = recipe.name, .first = first, .moves = false}, blueprint_);
+      runtime_.spawn<Stages>(1, {.name = recipe.name, .first = place, .moves = false}, blueprint_);
   runtime_.start();
 }
 
-std::uint64_t PipelineActor::feed(Conveyor& conveyor) {
+void PipelineActor::feed(Conveyor& conveyor) {
   Draft draft;
   // The actor answers in order.
   std::deque<std::pair<Burst*, Mask>> parts;
@@ -55,20 +56,20 @@ std::uint64_t PipelineActor::feed(Conveyor& conveyor) {
   };
   const auto take_answer = [&](std::chrono::nanoseconds patience) {
     const std::optional<actor::Message> answer = runtime_.receive(patience);
-    if (!answer) return std::optional<std::uint64_t>();
+    if (!answer) return false;
+    if (answer->type != static_cast<std::uint32_t>(place_))
+      fail("the SoC has not joined its host: see offpath doctor");
     const auto [burst, packets] = parts.at(0);
     parts.pop_front();
     Bytes body = answer->bytes;
     if (!take<Header>(body) || !read_results(body, *burst, packets)) fail("packets were damaged");
     burst->away &= ~packets;
-    const bool is_from_soc = answer->type == static_cast<std::uint32_t>(actor::Place::soc);
-    return std::optional<std::uint64_t>(is_from_soc ? std::popcount(packets) : 0);
+    return true;
   };
   // The clock starts once the actor is there.
   Burst none;
   send(none, 0);
   if (!take_answer(2 * patience_)) fail("the actor does not answer");
-  std::uint64_t on_soc = 0;
   Fifo<Burst*>& bursts = conveyor.bursts();
   for (Nanos heard = now(); !conveyor.has_ended();) {
     const bool has_admitted = conveyor.admit(now());
@@ -76,14 +77,12 @@ std::uint64_t PipelineActor::feed(Conveyor& conveyor) {
       Burst& burst = *bursts.back();
       for (Mask left = burst.away = burst.onward(); left != 0;) left &= ~send(burst, left);
     }
-    const auto answered = take_answer(std::chrono::microseconds(has_admitted ? 0 : 20));
-    on_soc += answered.value_or(0);
+    const bool answered = take_answer(std::chrono::microseconds(has_admitted ? 0 : 20));
     if (answered || parts.empty()) heard = now();
     if (now() - heard > patience_.count()) fail("the actor does not answer");
     while (!bursts.empty() && bursts.front()->away == 0) conveyor.deliver(1);
   }
   if (!conveyor.failure().empty()) fail("{}", conveyor.failure());
-  return on_soc;
 }
 
 }  // namespace offpath::pool

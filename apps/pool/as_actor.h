@@ -6,24 +6,24 @@
 
 namespace offpath::pool {
 
-/// A whole pipeline as one actor, as in iPipe. The host's program feeds it, and numbers the
-/// packets, so the actor has nothing to take along when it moves.
+/// A whole pipeline as one actor, as in iPipe. The host's program numbers the packets, and
+/// feeds it.
 class PipelineActor {
  public:
   /// On the host and, with the same recipe, on its SoC. Throws `Error` if the pipeline has state.
   PipelineActor(const actor::RuntimeOptions& options, const Workshop& workshop,
-                const Recipe& recipe, actor::Place first);
+                const Recipe& recipe, actor::Place place);
 
   [[nodiscard]] std::uint16_t partner_port() const noexcept { return runtime_.partner_port(); }
   [[nodiscard]] const Blueprint& blueprint() const noexcept { return *blueprint_; }
 
-  /// On the host, until the input ends. Returns the packets that it took on the SoC. Throws
-  /// `Error`.
-  std::uint64_t feed(Conveyor& conveyor);
+  /// On the host, until the input ends. Throws `Error`, also if the actor is not in its place.
+  void feed(Conveyor& conveyor);
 
  private:
   std::shared_ptr<Blueprint> blueprint_;
   std::chrono::nanoseconds patience_;
+  actor::Place place_;
   actor::Runtime runtime_;
   actor::ActorId id_;
 };

@@ -43,10 +43,8 @@ json run_actor_command(const json& request, const Workshop& workshop) {
   // A salt serves one run.
   const std::unique_ptr<PipelineActor> its = std::move(own);
   Conveyor conveyor(traffic_in(request));
-  const std::uint64_t on_soc = its->feed(conveyor);
-  json said = describe(conveyor.tally(), its->blueprint(), true);
-  said["on_soc"] = on_soc;
-  return said;
+  its->feed(conveyor);
+  return describe(conveyor.tally(), its->blueprint(), true);
 }
 
 }  // namespace

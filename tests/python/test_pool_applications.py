@@ -9,7 +9,8 @@ from ipaddress import ip_address, ip_network
 import pytest
 
 from captures import KEY, Packet, dissected, flawed, frames_in, payloads_in, traffic, write_capture
-from command import eventually, offpath, written
+from command import AGENT, eventually, offpath, written
+from fake_nodes import bed, require_namespaces
 from offpath.errors import InputError
 from offpath.results import Results
 from offpath_bench.apps.packets import web
@@ -257,3 +258,13 @@ def test_as_an_actor_on_the_soc_it_gives_the_same(tmp_path, capture, flags, app)
         assert [row["status"] for row in Results(tmp_path / way).rows] == ["ok"]
     read = payloads_in if app == "ipsec" else frames_in
     assert read(tmp_path / "actor-soc.pcap") == read(tmp_path / "one-core.pcap") != []
+
+
+def test_an_actor_that_falls_back_to_the_host_is_not_measured_as_the_soc_s(tmp_path):
+    require_namespaces()
+    # From another user namespace, shm cannot map its peer's memory.
+    soc = {"launcher": "unshare -r", "agent": str(AGENT)}
+    testbed = bed(tmp_path, 'timeout = "2s"', host={"agent": None}, soc=soc)
+    flags = ["--alternative", "actor-soc", "--transport", "shm", "--repeat", "1", "--no-report"]
+    done = offpath("app", "ipsec", *flags, "--testbed", testbed, "--out", tmp_path / "o", status=1)
+    assert "the SoC has not joined its host" in done.stderr
