@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include "packet/big_endian.h"
@@ -30,6 +31,16 @@ void swap_with_next(std::byte* field) noexcept {
 
 bool is_vlan(std::uint16_t type) noexcept { return type == 0x8100 || type == 0x88a8; }
 bool has_ports(const Flow& flow) noexcept { return flow.protocol == kTcp || flow.protocol == kUdp; }
+
+/// So that it is stored at once: a copy of it would otherwise wait for each field's store.
+Flow in_one_piece(const Flow& flow) noexcept {
+  static_assert(std::endian::native == std::endian::little);
+  using Halves = std::uint64_t __attribute__((vector_size(sizeof(Flow))));
+  const auto wide = [](std::uint64_t field, unsigned place) { return field << place; };
+  return std::bit_cast<Flow>(
+      Halves{flow.source | wide(flow.destination, 32),
+             flow.source_port | wide(flow.destination_port, 16) | wide(flow.protocol, 32)});
+}
 
 /// 0 if the segment cannot hold the header that it claims.
 std::size_t header_size(std::uint8_t protocol, std::span<const std::byte> segment) noexcept {
@@ -71,7 +82,7 @@ Parsed parse(std::span<const std::byte> frame) noexcept {
     flow.destination_port = read16(rest.data() + 2);
     rest = rest.subspan(size);
   }
-  return {Flaw::none, flow, static_cast<std::uint16_t>(network),
+  return {Flaw::none, in_one_piece(flow), static_cast<std::uint16_t>(network),
           static_cast<std::uint16_t>(network + header), rest};
 }
 

@@ -38,6 +38,8 @@ class HashTable {
     const Slot& slot = slots_[tag_of(key) & mask_];
     __builtin_prefetch(&slot.key);
     __builtin_prefetch(&slot.tag);
+    // GCC drops a call that only prefetches, as having no effect.
+    asm volatile("");
   }
 
   /// The key's value, which is `Value{}` if the key is new. Null if it is new and there is no room.

@@ -97,7 +97,8 @@ void Blueprint::run(std::size_t stage, Burst& burst, Mask packets) {
   for_each_in(packets, [&](std::size_t i) { chosen[count++] = &burst.packets()[i]; });
   if (const std::optional<std::uint32_t> table = stages_[stage].flows) {
     store_.make_room(burst.packets().front().time_ns);
-    for (const Packet* each : std::span(chosen).first(count)) store_.prefetch(*table, each->flow);
+    for (const Packet* each : std::span(chosen).first(store_.is_large() ? count : 0))
+      store_.prefetch(*table, each->flow);
   }
   stages_[stage].work({chosen.data(), count});
 }

@@ -16,22 +16,26 @@ using Buckets = std::array<bool, kBuckets>;
 inline std::size_t bucket_of(const Flow& flow) noexcept { return hash_of(flow, 0) % kBuckets; }
 
 struct EntryKey {
+  static constexpr std::uint64_t kStride = std::uint64_t{1} << 32U;
+
   AnyTable::Key bytes{};
   std::uint32_t table = 0;
   /// 0 unless the table has `Access::own_writes`.
   std::uint32_t writer = 0;
 
   bool operator==(const EntryKey& other) const noexcept {
-    return std::memcmp(this, &other, sizeof other) == 0;
+    return std::memcmp(&bytes, &other.bytes, sizeof bytes) == 0 && place() == other.place();
   }
+  /// Put together in a register: one load of both would wait for the stores of a key just made.
+  [[nodiscard]] std::uint64_t place() const noexcept { return table + kStride * writer; }
   [[nodiscard]] std::size_t bucket() const noexcept {
     return bucket_of(std::bit_cast<Flow>(bytes));
   }
 };
 
 inline std::uint64_t hash_of(const EntryKey& key, std::uint64_t seed) noexcept {
-  const auto [first, second, place] = std::bit_cast<std::array<std::uint64_t, 3>>(key);
-  return packet::hash_of(second, packet::hash_of(first, seed) + place);
+  const auto [first, second] = std::bit_cast<std::array<std::uint64_t, 2>>(key.bytes);
+  return packet::hash_of(second, packet::hash_of(first, seed) + key.place());
 }
 
 /// An entry on its way between cores.
@@ -74,6 +78,8 @@ class Store {
 
   /// Between bursts, since it moves entries: forgets idle flows, if there is no room.
   void make_room(std::int64_t time_ns);
+  /// Fewer entries stay in the cache, and prefetching them only costs time.
+  [[nodiscard]] bool is_large() const noexcept { return size() > 4096; }
   void prefetch(std::uint32_t table, const Flow& flow) const noexcept {
     if (entries_) entries_->prefetch({std::bit_cast<AnyTable::Key>(flow), table});
   }

@@ -39,9 +39,9 @@ double by_pool(const Recipe& recipe, const std::string& device) {
   return static_cast<double>(tally.received) * 1e9 / static_cast<double>(tally.elapsed);
 }
 
-/// `keeps(parsed, size)` is the stages. The whole burst is first shown to `foresee(flow)`.
-template <class Foresee, class Keeps>
-double by_hand(const std::string& device, Foresee foresee, Keeps keeps) {
+/// `keeps(parsed, size)` is the stages.
+template <class Keeps>
+double by_hand(const std::string& device, Keeps keeps) {
   const std::uint16_t port = dpdk::probe_port(device);
   dpdk::enter_thread();
   const rte_eth_conf plain{};
@@ -59,7 +59,6 @@ double by_hand(const std::string& device, Foresee foresee, Keeps keeps) {
     const std::size_t count = rte_eth_rx_burst(port, 0, buffers.data(), buffers.size());
     for (std::size_t i = 0; i < count; ++i) {
       parsed[i] = packet::parse({rte_pktmbuf_mtod(buffers[i], std::byte*), buffers[i]->data_len});
-      foresee(parsed[i].flow);
     }
     std::size_t kept = 0;
     for (std::size_t i = 0; i < count; ++i) {
@@ -87,18 +86,16 @@ double firewall_by_hand(const std::string& device, const std::string& setting) {
     allows.push_back(allowed);
   }
   const packet::Firewall firewall(rules);
-  return by_hand(
-      device, [](const Flow&) {},
-      [&](const packet::Parsed& parsed, std::size_t) {
-        const auto rule = parsed.flaw == Flaw::none ? firewall.match(parsed.flow) : std::nullopt;
-        return rule && allows[*rule];
-      });
+  return by_hand(device, [&](const packet::Parsed& parsed, std::size_t) {
+    const auto rule = parsed.flaw == Flaw::none ? firewall.match(parsed.flow) : std::nullopt;
+    return rule && allows[*rule];
+  });
 }
 
 double monitor_by_hand(const std::string& device) {
   packet::HashTable<Flow, std::array<std::uint64_t, 2>> volumes(65'536, 1);
-  const auto foresee = [&](const Flow& flow) { volumes.prefetch(flow); };
-  return by_hand(device, foresee, [&](const packet::Parsed& parsed, std::size_t size) {
+  // With so few flows, prefetching would slow it.
+  return by_hand(device, [&](const packet::Parsed& parsed, std::size_t size) {
     if (auto* its = parsed.flaw == Flaw::none ? volumes.find_or_add(parsed.flow) : nullptr) {
       ++(*its)[0];
       (*its)[1] += size;
