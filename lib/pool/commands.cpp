@@ -69,7 +69,10 @@ json describe(const Lane& lane) {
                         {"problem", each->problem()},
                         {"failing_for_ns", each->failing_for()}});
   }
-  return {{"replicas", replicas}, {"spilled", lane.spilled()}, {"on_gateway", lane.run_here()}};
+  return {{"replicas", replicas},
+          {"spilled", lane.spilled()},
+          {"on_gateway", lane.run_here()},
+          {"fewest_replicas", lane.fewest()}};
 }
 
 class Commands {

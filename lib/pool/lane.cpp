@@ -95,6 +95,7 @@ void Lane::deal(std::vector<Delegate*> ready) {
 bool Lane::carry(Burst& burst, Draft& draft) {
   if (burst.number == next_burst_ && !is_held_) {
     if (!std::exchange(burst.has_entered, true)) burst.unsent = burst.onward();
+    fewest_ = std::min(fewest_, active_.size());
     if (active_.empty()) {
       run_here_ += std::popcount(burst.unsent);
       blueprint_->run(stage_, burst, std::exchange(burst.unsent, 0));

@@ -20,6 +20,8 @@ class Lane {
   /// Packets that went to another replica than their flow's, and those that the gateway ran.
   [[nodiscard]] std::uint64_t spilled() const noexcept { return spilled_; }
   [[nodiscard]] std::uint64_t run_here() const noexcept { return run_here_; }
+  /// The fewest replicas that any burst has found active, and at most `kBuckets`.
+  [[nodiscard]] std::size_t fewest() const noexcept { return fewest_; }
 
   void want(const std::vector<Address>& addresses,
             const std::function<std::unique_ptr<Delegate>(const Address&)>& make);
@@ -52,6 +54,7 @@ class Lane {
   std::uint64_t next_burst_ = 0;
   std::uint64_t spilled_ = 0;
   std::uint64_t run_here_ = 0;
+  std::size_t fewest_ = kBuckets;
 };
 
 }  // namespace offpath::pool

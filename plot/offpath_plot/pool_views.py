@@ -21,6 +21,7 @@ _MODELLED = (
 _RIVALS = "The other two ways are charged nothing for passing packets on."
 _RATE = Quantity("Packets", "ops_per_s", "packet rate")
 _THROUGHPUT = Quantity("Throughput", "ops_per_s", "packet rate", has_spread=True)
+_CONNECTIONS = Quantity("Connections", "ops_per_s", "rate", has_spread=True)
 _CORES = Quantity("Cores", "pool_cores", "count")
 _NICS = Quantity("NICs", "pool_nics", "count")
 _LOAD = Quantity("Target, of the most that the pool carries", "load_share", "percent")
@@ -55,10 +56,18 @@ def _conditions(row: Row) -> str:
     return one_line("; ".join(each for each in parts if each not in ("", "-")), 240)
 
 
+def _is_web(row: Row) -> bool:
+    return row.get("operations") == "connections"
+
+
+def _notes(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(one_line(str(r["notes"]), 240) for r in rows if r.get("notes")))
+
+
 def _table(
     rows: Sequence[Row], header: Sequence[str], cells: list[list[str]], caption: str
 ) -> AppTable:
-    notes = dict.fromkeys(one_line(str(row["notes"]), 240) for row in rows if row.get("notes"))
+    notes = _notes(rows)
     shared = ["The nodes had to share cores."] * any(row.get("oversubscribed") for row in rows)
     return AppTable(
         _subject(rows[0]), _conditions(rows[0]), header, cells, [], [*notes, *shared], caption, rows
@@ -95,9 +104,8 @@ def tables(rows: Sequence[Row]) -> Iterator[AppTable]:
             for row in own
         ]
         header = ("alternative", "cores", "rate", "bandwidth", "p50", "p99")
-        yield _table(
-            own, header, cells, "Latencies are of each burst's first packet, at that rate."
-        )
+        timed = "choosing a server" if _is_web(own[0]) else "each burst's first packet"
+        yield _table(own, header, cells, f"Latencies are of {timed}, at that rate.")
     for own in _settings(rows, ("scaling",)):
         cells = []
         for name, its in _lines(own, "operations", _NICS).items():
@@ -152,9 +160,9 @@ def _bars(rows: Sequence[Row], rename: Rename) -> Chart:
         title=f"Throughput: {', '.join(map(rename, (app, *subject)))}",
         conditions="",
         x=app_charts.ALTERNATIVE,
-        panels=(app_charts.THROUGHPUT if app == "load-balancer" else _THROUGHPUT,),
+        panels=(_CONNECTIONS if _is_web(rows[0]) else _THROUGHPUT,),
         series=[Series(rename(app), samples)],
-        left_out=[f"Input: {_conditions(rows[0])}."],
+        left_out=[f"Input: {_conditions(rows[0])}.", *_notes(rows)],
         categories=tuple(
             f"{rename(_name(row, 'alternative'))} (cores: {_count(row, 'pool_cores')})"
             for row in rows

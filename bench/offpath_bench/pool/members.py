@@ -212,7 +212,7 @@ def demand_of(gateway: str, profiles: Mapping[str, Profile], replicas: Mapping[s
     """Without a target. Raises `InputError` if `replicas` names no stage."""
     names = [stage.name for stage in profiles[gateway].stages]
     for name in (each for each in replicas if each not in names):
-        raise InputError(f'it has no stage "{name}", only {", ".join(names)}')
+        raise InputError(f'the pipeline has no stage "{name}", only {", ".join(names)}')
     costs = {
         node: Costs([stage.ns for stage in its.stages], its.hop_ns, its.round_trip_ns)
         for node, its in profiles.items()

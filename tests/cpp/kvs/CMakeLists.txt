@@ -10,7 +10,7 @@ add_test_program(threaded-kvs-tests servers_test.cpp $<TARGET_OBJECTS:offpath-ro
   WITH offpath_kvs_internal verbs_double GTest::gtest_main)
 # The simulations are the same everywhere, and an emulated processor would take minutes over them.
 add_test(NAME kvs COMMAND kvs-tests
-  --gtest_filter=$<IF:$<BOOL:${CMAKE_CROSSCOMPILING}>,-*KvsFaults*:KvsSafeguards*,*>)
+  --gtest_filter=$<IF:$<BOOL:${OFFPATH_BARE_CROSS_BUILD}>,-*KvsFaults*:KvsSafeguards*,*>)
 add_test(NAME threaded-kvs COMMAND threaded-kvs-tests)
 
 # The tests of the program are in tests/python, and take the one that users get.

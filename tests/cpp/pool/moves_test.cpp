@@ -158,6 +158,7 @@ TEST_P(Losing, AReplicaLosesOnlyWhatIsThereAndItsFlowsGoOnFromTheCheckpoint) {
     scene.run_until([&] { return now() > end; });
     scene.run_for(2000);
   }
+  EXPECT_EQ(scene.gateway().lanes()[0].fewest(), 2U);
   scene.frozen = 2;
   const Delegate& victim = *scene.gateway().lanes()[0].delegates()[1];
   scene.run_until([&] { return victim.room() == 0; });
@@ -169,6 +170,7 @@ TEST_P(Losing, AReplicaLosesOnlyWhatIsThereAndItsFlowsGoOnFromTheCheckpoint) {
   scene.run_for(3000);
   scene.gateway().conveyor().close();
   const Frames output = scene.finish();
+  EXPECT_EQ(scene.gateway().lanes()[0].fewest(), 1U);
   EXPECT_GT(scene.lost(), 0U);
   EXPECT_LE(scene.lost(), kParts * Burst::kPackets);
   EXPECT_EQ(output.size() + scene.lost(), scene.tally().received);

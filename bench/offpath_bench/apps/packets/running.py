@@ -135,7 +135,7 @@ class _Bench:
         used = {node for its in replicas for node, _ in its} | {self._demand.gateway}
         nodes = [node for node in self._nodes if node.name in used]
         pairs = zip(replicas, said["stages"], strict=True)
-        said["stood_in"] = any(its and stage["on_gateway"] for its, stage in pairs)
+        said["fell_short"] = any(stage["fewest_replicas"] < len(its) for its, stage in pairs)
         return said | {"connections_per_s": rate}, nodes, 1 + sum(map(len, replicas))
 
     def _as_actor(self, way: str) -> tuple[Message, list[Node], int]:
@@ -192,8 +192,8 @@ class _Bench:
             outcome.notes.append("Its clients and servers, in Python, set the rate.")
         else:
             outcome.metrics |= {"bytes_per_s": said["bytes"] / seconds, "lost_packets": lost}
-        if lost or said.get("stood_in"):
-            outcome.notes.append("A replica was lost, so fewer cores worked for a time.")
+        if lost or said.get("fell_short"):
+            outcome.notes.append("A replica was lost or never joined, so fewer cores worked.")
         outcome.oversubscribed = cores > 1 and self._pool.members.placement.oversubscribed
         outcome.context = {key: said.get(key) for key in ("sent", "dropped", "missed", "figures")}
         return outcome, said
