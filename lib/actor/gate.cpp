@@ -50,7 +50,7 @@ bool Gate::is_settled() const noexcept {
 
 std::optional<std::string> Gate::why_unlinked() const {
   for (const auto& [group, route] : routes_) {
-    if (!route.peer && !route.call.addresses.empty()) return why_unreachable(group, route.call);
+    if (route.is_missing()) return why_unreachable(group, route.call);
   }
   return std::nullopt;
 }
@@ -102,7 +102,7 @@ void Gate::tend_links(Nanos time, const std::function<void(std::uint16_t, bool)>
     if (std::exchange(route.is_backed_up, is_backed_up) != is_backed_up) {
       on_change(group, is_backed_up);
     }
-    if (!is_open_ || !may_dial_ || route.peer || route.call.addresses.empty()) continue;
+    if (!is_open_ || !may_dial_ || !route.is_missing()) continue;
     route.peer = port_->dial(route.call, time);
     if (route.peer) add_line(*route.peer, group);
     if (port_->is_to_be_reported(route.call, time)) {
@@ -110,6 +110,8 @@ void Gate::tend_links(Nanos time, const std::function<void(std::uint16_t, bool)>
           {Report::Kind::unreachable, {group, 0}, why_unreachable(group, route.call)});
     }
   }
+  is_linked_ = is_open_ && std::ranges::none_of(
+                               routes_, [](const auto& each) { return each.second.is_missing(); });
 }
 
 bool Gate::flush() {

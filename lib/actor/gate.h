@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 
 #include "actor/directory.h"
@@ -23,6 +24,8 @@ class Gate final : private Stream::Sink {
   [[nodiscard]] bool is_settled() const noexcept;
   /// Of a group that `connect` has named and that has no link, if there is one.
   [[nodiscard]] std::optional<std::string> why_unlinked() const;
+  /// For any thread: at the last `tend_links` it was open, and had all those links.
+  [[nodiscard]] bool is_linked() const noexcept { return is_linked_; }
 
   /// Closing it ends all links.
   void set_open(bool is_open);
@@ -43,6 +46,8 @@ class Gate final : private Stream::Sink {
     /// The link that its mail takes.
     std::optional<PeerId> peer;
     bool is_backed_up = false;
+
+    [[nodiscard]] bool is_missing() const noexcept { return !peer && !call.addresses.empty(); }
   };
   struct Line {
     Stream stream;
@@ -68,6 +73,7 @@ class Gate final : private Stream::Sink {
   std::map<PeerId, Line> lines_;
   bool is_open_ = false;
   bool may_dial_ = true;
+  std::atomic<bool> is_linked_ = false;
   FrameQueue nothing_;
   std::span<const offpath::Message> polled_;
   /// Of the batch that is being read.

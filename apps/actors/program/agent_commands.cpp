@@ -160,6 +160,7 @@ class AgentCommands {
   json status(const Runtime& runtime) {
     const Nanos cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID) - Backstage::node_of(runtime).idle_cpu;
     json reply{{"work_ns", cpu}, {"actors", json::array()}, {"reports", json::array()}};
+    reply["is_linked"] = Backstage::node_of(runtime).gate().is_linked();
     for (const ActorStatus& each : runtime.status()) {
       reply["actors"].push_back(
           {{"name", each.name},

@@ -104,7 +104,7 @@ PARAMETERS = (
         "functions",
         "functions",
         parse_count,
-        "Active messages: copies of the function that take turns, each compiled by itself.",
+        "Active messages: copies of the function, each compiled by itself, called at random.",
         (1, 1023),
     ),
     Parameter(

@@ -55,6 +55,7 @@ def compile_function(source: Path, out: Path, flags: Sequence[str]) -> None:
             # Its back end crashes on what eBPF lacks, and then dumps its own state.
             said, *crash = re.split("fatal error: error in backend|PLEASE submit a bug", said)
             hint = "\nOnly the state outlasts a memory operation." * ("uninitialized" in said)
+            hint += "\nA function has no C library." * ("/usr/include/" in said)
             hint += "eBPF has no signed division and no counting of bits." * bool(crash)
             raise InputError(f"{source} does not compile:\n{said}{hint}")
         if said:

@@ -140,18 +140,18 @@ class Groups:
         for seat, agent in self._agents.items():
             known = [{"group": g, "addresses": a} for g, a in addresses.items() if g != seat.group]
             agent.call(_STARTING, "start", groups=known)
-        for seat in self._servers:
-            if seat.place == "soc":
-                self._await_partner(seat)
+        # A group's traffic passes through its last seat: the SoC, if it has one.
+        for seat in {seat.group: seat for seat in self._servers}.values():
+            self._await_links(seat)
         self.ask(_STARTING, "meet")
 
-    def _await_partner(self, soc: _Seat) -> None:
-        """The host would in time serve alone, and that would be measured as the SoC's."""
-        # After one patience the SoC reports why.
-        deadline = time.monotonic() + 2 * self._patience_s
-        while not any(each["place"] for each in self._status_of(soc, _STARTING)["actors"]):
+    def _await_links(self, seat: _Seat) -> None:
+        """The others would serve without a missing SoC or replica, and that would be measured."""
+        # It reports why within two: one for a call that gets no answer, and one for trying again.
+        deadline = time.monotonic() + 3 * self._patience_s
+        while not self._status_of(seat, _STARTING)["is_linked"]:
             if time.monotonic() > deadline:
-                raise Refusal(soc.node, _STARTING, "its host does not answer")
+                raise Refusal(seat.node, _STARTING, "it cannot reach the other nodes")
             time.sleep(0.01)
 
     def ask(self, phase: str, verb: str, **fields: Any) -> Message:

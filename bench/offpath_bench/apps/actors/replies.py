@@ -34,6 +34,7 @@ class _Report(BaseModel):
 
 class _Status(BaseModel):
     work_ns: int
+    is_linked: bool
     actors: list[_Actor]
     reports: list[_Report]
 

@@ -18,23 +18,26 @@
 #define OFFPATH_MAX_REGION 63
 #define OFFPATH_MAX_STATE_BYTES 4352
 
-#define OFFPATH_BEGIN(type, m)                                                           \
-  _Static_assert(sizeof(type) <= OFFPATH_MAX_STATE_BYTES, "the state is too large");     \
-  __attribute__((section("offpath.about"), used))                                        \
-  const uint32_t offpath_about[2] = {OFFPATH_FUNCTION_FORMAT, sizeof(type)};             \
-  __attribute__((section("offpath.step"), flatten)) uint64_t offpath_step(               \
-      struct offpath_frame* offpath_frame) {                                             \
-    type* const m = (type*)(offpath_frame + 1); /* NOLINT(bugprone-macro-parentheses) */ \
-    (void)(m);                                                                           \
-    switch (offpath_frame->order.resume) {                                               \
-      default:                                                                           \
-        return OFFPATH_OP_FAULT;                                                         \
+#define OFFPATH_BEGIN(type, m)                                                                  \
+  _Static_assert(sizeof(type) <= OFFPATH_MAX_STATE_BYTES, "the state is too large");            \
+  __attribute__((section("offpath.about"), used))                                               \
+  const uint32_t offpath_about[2] = {OFFPATH_FUNCTION_FORMAT, sizeof(type)};                    \
+  __attribute__((always_inline, flatten)) static inline struct use_OFFPATH_RETURN offpath_body( \
+      struct offpath_frame* offpath_frame) {                                                    \
+    type* const m = (type*)(offpath_frame + 1); /* NOLINT(bugprone-macro-parentheses) */        \
+    (void)(m);                                                                                  \
+    switch (offpath_frame->order.resume) {                                                      \
+      default:                                                                                  \
+        return (struct use_OFFPATH_RETURN){OFFPATH_OP_FAULT};                                   \
       case 0:;
 
 /// Returns 0.
-#define OFFPATH_END  \
-  OFFPATH_RETURN(0); \
-  }                  \
+#define OFFPATH_END                                                                             \
+  OFFPATH_RETURN(0);                                                                            \
+  }                                                                                             \
+  }                                                                                             \
+  __attribute__((section("offpath.step"))) uint64_t offpath_step(struct offpath_frame* frame) { \
+    return offpath_body(frame).order;                                                           \
   }
 
 /// Each copies between a part of the state, such as `m->node`, and a region at that offset. If that
@@ -113,18 +116,27 @@ struct offpath_frame {
   uint64_t expected;
 };
 
-#define OFFPATH_ORDER_(op, part, region, offset_value, length, resume)                   \
-  do {                                                                                   \
-    const uint64_t offpath_region = (region);                                            \
-    const uint64_t offpath_length = (length);                                            \
-    const uint64_t offpath_at = (const char*)&(part) - (const char*)(offpath_frame + 1); \
-    if (offpath_region > OFFPATH_MAX_REGION || offpath_length > sizeof(part) ||          \
-        offpath_at > OFFPATH_MAX_STATE_BYTES) {                                          \
-      return OFFPATH_OP_FAULT;                                                           \
-    }                                                                                    \
-    offpath_frame->offset = (offset_value);                                              \
-    return (op) | offpath_region << 8 | offpath_at << 16 | offpath_length << 32 |        \
-           (uint64_t)(resume) << 48;                                                     \
+/// A plain `return` would pass for an order. With this type it is an error, which names the cure.
+struct use_OFFPATH_RETURN {
+  uint64_t order;
+};
+
+#define OFFPATH_IF_CONSTANT_(value) __builtin_choose_expr(__builtin_constant_p(value), value, 0)
+
+#define OFFPATH_ORDER_(op, part, region, offset_value, length, resume)                           \
+  do {                                                                                           \
+    _Static_assert(OFFPATH_IF_CONSTANT_(region) <= OFFPATH_MAX_REGION, "regions end at 63");     \
+    _Static_assert(OFFPATH_IF_CONSTANT_(length) <= sizeof(part), "the length exceeds the part"); \
+    const uint64_t offpath_region = (region);                                                    \
+    const uint64_t offpath_length = (length);                                                    \
+    const uint64_t offpath_at = (const char*)&(part) - (const char*)(offpath_frame + 1);         \
+    if (offpath_region > OFFPATH_MAX_REGION || offpath_length > sizeof(part) ||                  \
+        offpath_at > OFFPATH_MAX_STATE_BYTES) {                                                  \
+      return (struct use_OFFPATH_RETURN){OFFPATH_OP_FAULT};                                      \
+    }                                                                                            \
+    offpath_frame->offset = (offset_value);                                                      \
+    return (struct use_OFFPATH_RETURN){(op) | offpath_region << 8 | offpath_at << 16 |           \
+                                       offpath_length << 32 | (uint64_t)(resume) << 48};         \
   } while (0)
 
 #define OFFPATH_AWAIT_(op, part, region, offset, length, resume) \
