@@ -146,13 +146,14 @@ def test_killing_a_node_loses_only_what_is_in_flight_to_it_and_reuses_no_nonce(p
         )
     finally:
         os.kill(nodes[victim], signal.SIGKILL)
+    assert eventually(lambda: pool.status()["lost_nodes"] == [victim])
     said = pool.finish("ipsec")
     lost, found = said["dropped"]["lost"], dissected(out, "esp.icv_good", "esp.sequence", "esp.iv")
     assert 0 < lost <= 2 * 7 * 64 and len(found) == said["sent"]["passed"] == len(frames) - lost
     goods, numbers, nonces = zip(*found, strict=True)
     assert set(goods) == {"1"} and len(set(nonces)) == len(found)
     assert list(numbers) == sorted(set(numbers), key=int) and int(numbers[-1]) == len(frames)
-    assert eventually(lambda: len(pool.status()["nodes"]) == 3), "it is started again"
+    assert eventually(lambda: not pool.status()["lost_nodes"]), "it is started again"
 
 
 def test_larger_pools_are_modelled_and_labelled_so(tmp_path):

@@ -213,6 +213,7 @@ def status(pool: PoolOption = None, layout: LayoutOption = Layout.table) -> None
         [node["name"], str(len(node["cores"])), ", ".join(each or "-" for each in node["cores"])]
         for node in its["nodes"]
     ]
+    cells += [[name, "lost", ""] for name in its["lost_nodes"]]
     terminal.print_table(("node", "cores", "used by"), cells)
     if not its["leader"]:
         _log.warning('No controller leads. If that lasts, run "offpath pool up".')

@@ -57,8 +57,7 @@ class Pool:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.02)
-        testbed = parse_testbed("pool", Table(charter.testbed, "pool.json"))
-        awaited = 0 if home.pid_of("keeper") else len(chosen_nodes(testbed, charter.terms.nodes))
+        awaited = 0 if home.pid_of("keeper") else len(self.node_names)
         if awaited:
             self.etcd.write({f"{CONTROL}nodes/": None})
         for name in ("keeper", *CONTROLLERS):
@@ -66,6 +65,13 @@ class Pool:
         self._await(
             "the nodes", lambda view: len(view.members) >= awaited and self.etcd.get(LEADER)
         )
+
+    @property
+    def node_names(self) -> list[str]:
+        """Of all that it was started with, lost or not."""
+        charter = self.home.charter
+        testbed = parse_testbed("pool", Table(charter.testbed, "pool.json"))
+        return [node.name for node in chosen_nodes(testbed, charter.terms.nodes)]
 
     def dissolve(self) -> None:
         for name in (*CONTROLLERS, "keeper"):

@@ -87,6 +87,7 @@ def of_pool(pool: Pool) -> Message:
             {"name": node, "pid": its.pid, "cores": [owners.get((node, n)) for n in its.cores]}
             for node, its in view.members.items()
         ],
+        "lost_nodes": [name for name in pool.node_names if name not in view.members],
         "applications": [
             of_application(view, name, pool.status_of(app))
             for name, app in view.applications.items()
