@@ -57,6 +57,7 @@ def test_a_rejection_shows_the_line_and_keeps_the_old_object(tmp_path, line, rea
         ("if (m->n < 8) m->n = m->table[m->n];", "Use OFFPATH_INDEX"),
         ("OFFPATH_FAA(m->table, 1, 0, 1);", "8 bytes"),
         ("m->n = (int64_t)m->n / (int64_t)m->table[0];", "signed division"),
+        ("switch (m->n) { case 9: OFFPATH_READ(m->n, 1, 0); }", "within a switch"),
         ("return 5;", "use_OFFPATH_RETURN"),
         ("OFFPATH_READ(m->n, 64, 0);", "regions end at 63"),
         ("OFFPATH_READ_BYTES(m->n, 1, 0, 16);", "exceeds the part"),
@@ -70,8 +71,15 @@ def test_what_is_good_c_but_no_function_gets_short_advice(tmp_path, line, reason
     assert reason in complaint and len(complaint.splitlines()) < 15
 
 
+def test_a_switch_may_stand_between_memory_operations(tmp_path):
+    read, choice = "OFFPATH_READ(m->n, 1, 0);", "switch (m->n) { case 1: OFFPATH_RETURN(7); }"
+    source = written(tmp_path / "f.c", f"{START}{read}{choice}{read}\nOFFPATH_END\n")
+    assert not offpath("compile", source, cwd=tmp_path).stderr
+
+
 def test_what_is_no_function_is_refused(tmp_path):
     source = written(tmp_path / "f.c", "int f(void) { return 1; }\n")
     assert "OFFPATH_BEGIN" in offpath("compile", source, cwd=tmp_path, status=2).stderr
     assert "would be overwritten" in offpath("compile", source, "-o", source, status=2).stderr
+    assert "no such folder" in offpath("compile", source, "-o", source / "f.o", status=2).stderr
     assert "no such file" in offpath("compile", tmp_path / "g.c", status=2).stderr

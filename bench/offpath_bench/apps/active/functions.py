@@ -41,6 +41,8 @@ def compile_function(source: Path, out: Path, flags: Sequence[str]) -> None:
     )
     if not source.is_file():
         raise InputError(f"{source}: there is no such file")
+    if not out.parent.is_dir():
+        raise InputError(f"{out.parent}: there is no such folder")
     if out.resolve() == source.resolve():
         raise InputError(f"{source} would be overwritten. Give the C source, or another --out.")
     if not (clang := shutil.which("clang")):

@@ -27,6 +27,7 @@
     type* const m = (type*)(offpath_frame + 1); /* NOLINT(bugprone-macro-parentheses) */        \
     (void)(m);                                                                                  \
     switch (offpath_frame->order.resume) {                                                      \
+      enum { offpath_in_switch = 0 };                                                           \
       default:                                                                                  \
         return (struct use_OFFPATH_RETURN){OFFPATH_OP_FAULT};                                   \
       case 0:;
@@ -121,7 +122,8 @@ struct use_OFFPATH_RETURN {
   uint64_t order;
 };
 
-#define OFFPATH_IF_CONSTANT_(value) __builtin_choose_expr(__builtin_constant_p(value), value, 0)
+#define OFFPATH_IF_CONSTANT_(value) \
+  (uint64_t) __builtin_choose_expr(__builtin_constant_p(value), value, 0)
 
 #define OFFPATH_ORDER_(op, part, region, offset_value, length, resume)                           \
   do {                                                                                           \
@@ -139,8 +141,16 @@ struct use_OFFPATH_RETURN {
                                        offpath_length << 32 | (uint64_t)(resume) << 48};         \
   } while (0)
 
-#define OFFPATH_AWAIT_(op, part, region, offset, length, resume) \
-  do {                                                           \
-    OFFPATH_ORDER_(op, part, region, offset, length, resume);    \
-    case resume:;                                                \
+#ifdef __bpf__
+/// Another `switch` would take the `case` at which a step resumes for its own, so each is marked.
+// clang-format off
+#define switch(...) switch ((void)(enum { offpath_in_switch = 1 })0, (__VA_ARGS__))
+// clang-format on
+#endif
+
+#define OFFPATH_AWAIT_(op, part, region, offset, length, resume)                         \
+  do {                                                                                   \
+    _Static_assert(!offpath_in_switch, "a memory operation is within a switch: use if"); \
+    OFFPATH_ORDER_(op, part, region, offset, length, resume);                            \
+    case resume:;                                                                        \
   } while (0)
